@@ -1,0 +1,1 @@
+//! Collects public data from publishers that are slow, odd and unreliable.

@@ -1,0 +1,3 @@
+//! The `crawl` command.
+
+fn main() {}

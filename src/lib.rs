@@ -1,1 +1,3 @@
 //! Collects public data from publishers that are slow, odd and unreliable.
+
+pub mod ocds;

@@ -1,0 +1,28 @@
+//! The versions of the standard.
+
+use std::fmt;
+
+/// A version of the standard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Version {
+    /// OCDS 1.0.
+    V1_0,
+    /// OCDS 1.1.
+    V1_1,
+}
+
+impl Version {
+    /// The version of a package, from its `version` field. That field came with 1.1, so a package without it is 1.0.
+    pub fn of_package(declared: Option<&str>) -> Self {
+        if declared.is_none_or(|version| version.starts_with("1.0")) { Self::V1_0 } else { Self::V1_1 }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::V1_0 => "1.0",
+            Self::V1_1 => "1.1",
+        })
+    }
+}

@@ -1,3 +1,5 @@
 //! Collects public data from publishers that are slow, odd and unreliable.
 
 pub mod ocds;
+
+pub mod model;

@@ -1,0 +1,114 @@
+//! How a spider's files are decoded, and what they hold.
+
+use serde::{Deserialize, Serialize};
+
+use super::UnflattenOptions;
+
+/// An ordered list of decoding stages, and the kind of data that comes out of them.
+///
+/// Archives are always opened, a byte order mark is always dropped, and the result is always validated.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Format {
+    /// What each value is, once decoded.
+    pub kind: Kind,
+    /// The version of OCDS, which bare releases and records are packaged under.
+    pub ocds_version: OcdsVersion,
+    /// The stages, in order.
+    pub stages: Vec<Decode>,
+    /// What a unit that isn't valid means for this publisher.
+    pub invalid: Invalid,
+}
+
+/// What a source's values are.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// OCDS release packages.
+    #[default]
+    ReleasePackage,
+    /// OCDS record packages.
+    RecordPackage,
+    /// Bare OCDS releases, stored in packages.
+    Release,
+    /// Bare OCDS records, stored in packages.
+    Record,
+    /// Files of any type, stored as they are and under their own extensions.
+    Files,
+}
+
+impl Kind {
+    /// What its entries are called, in the plural. For OCDS, that is also their key in a package.
+    pub fn entries(&self) -> &'static str {
+        match self {
+            Self::ReleasePackage | Self::Release => "releases",
+            Self::RecordPackage | Self::Record => "records",
+            Self::Files => "files",
+        }
+    }
+}
+
+/// A version of OCDS.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub enum OcdsVersion {
+    /// 1.0
+    #[serde(rename = "1.0")]
+    V1_0,
+    /// 1.1
+    #[default]
+    #[serde(rename = "1.1")]
+    V1_1,
+}
+
+/// One decoding stage.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Decode {
+    /// Takes only the archive members whose path holds this text.
+    Members(String),
+    /// The text is in the encoding with this label.
+    Encoding(String),
+    /// The text is UTF-8 where that is valid, and otherwise in the encoding with this label.
+    Utf8Or(String),
+    /// Mends a known fault of the publisher's JSON.
+    Repair(Repair),
+    /// The file is a spreadsheet.
+    Unflatten(UnflattenOptions),
+    /// There is a value on each line.
+    LineDelimited,
+    /// Values follow each other.
+    Concatenated,
+    /// The data is at this dotted path, in which `item` stands for each item of an array.
+    RootPath(String),
+    /// A package is big, and is stored as packages of 100 entries.
+    Resize,
+    /// A package whose array is empty or absent isn't stored, and is no failure.
+    SkipEmpty,
+}
+
+/// A change to what was published, which `show` states.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Repair {
+    /// Removes raw NUL bytes.
+    NulBytes,
+    /// Replaces each line feed, and any other raw control character inside a string, with a space.
+    ControlCharacters,
+    /// Removes the leading zeros of numbers, such as `000`.
+    LeadingZeros,
+    /// Gives a release with no `ocid` its `id`, up to the third hyphen.
+    OcidFromId,
+}
+
+/// What a unit that isn't valid means. Either way it is set aside with its bytes.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Invalid {
+    /// A failure. A whole response is first asked for again.
+    #[default]
+    Retry,
+    /// A failure, which asking again wouldn't mend.
+    Fail,
+    /// A known habit of the publisher: counted, without changing the exit status.
+    Expected,
+}

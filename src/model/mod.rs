@@ -1,0 +1,40 @@
+//! The vocabulary that spiders, middlewares, pipelines and the engine share. It uses nothing else of ours.
+//!
+//! A [`Spider`] gives [`Request`]s. Each comes back as a [`Response`], which the spider turns into more requests and
+//! into [`File`]s. A [`Pipeline`] decodes those, as the spider's [`Format`] says, into a [`Store`]. Whatever goes wrong
+//! on the way is a [`FileError`].
+
+mod body;
+mod date_input;
+mod dates;
+mod description;
+mod format;
+pub mod formatters;
+mod item;
+pub mod layout;
+mod plan;
+mod request;
+mod response;
+pub mod settings;
+mod spider;
+mod spool;
+mod store;
+mod suggest;
+mod unflatten;
+
+pub use body::{Body, Seekable};
+pub use date_input::{DateError, Period};
+pub use dates::{DateRange, Dates, Granularity, RangeQuery, RangeUse};
+pub use description::{Argument, Auth, Credential, Description, Frequency, State, TokenAuth};
+pub use format::{Decode, Format, Invalid, Kind, OcdsVersion, Repair};
+pub use formatters::Formatter;
+pub use item::{Cause, File, FileError, FileItem};
+pub use plan::{Plan, PlanError};
+pub use request::{Conditions, Handling, Request, Retry, Task};
+pub use response::Response;
+pub use settings::Settings;
+pub use spider::{AnySpider, Emit, Note, Output, ParseError, Spider, Tasks, Verdict};
+pub use spool::{Spool, SpoolWriter};
+pub use store::{Draft, Halt, Pipeline, Scratch, Store};
+pub use suggest::{did_you_mean, nearest};
+pub use unflatten::UnflattenOptions;

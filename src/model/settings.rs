@@ -1,0 +1,200 @@
+//! The settings, a type for each component. `settings.toml` lists them, with their defaults and meanings.
+#![allow(missing_docs)]
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use super::{Cause, FileError};
+
+/// The text of the built-in `settings.toml`.
+pub const DEFAULTS: &str = include_str!("../../settings.toml");
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub paths: Paths,
+    pub http: Http,
+    pub tls: Tls,
+    pub retry: RetrySettings,
+    pub politeness: Politeness,
+    pub limits: Limits,
+    pub quality: Quality,
+    pub secrets: Secrets,
+    pub challenge: Challenge,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        toml::from_str(DEFAULTS).expect("the built-in settings are valid")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Paths {
+    pub output: PathBuf,
+    pub spiders: PathBuf,
+    pub pluck: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub contact: String,
+    pub browser_agent: bool,
+    pub cookies: bool,
+    pub proxy: String,
+    pub ip_version: IpVersion,
+    #[serde(deserialize_with = "duration")]
+    pub connect_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub idle_timeout: Duration,
+    #[serde(deserialize_with = "size")]
+    pub min_rate: u64,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+pub enum IpVersion {
+    #[serde(rename = "any")]
+    Any,
+    #[serde(rename = "4")]
+    V4,
+    #[serde(rename = "6")]
+    V6,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub extra_certificates: Vec<String>,
+    pub insecure_hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RetrySettings {
+    pub max_attempts: std::num::NonZeroU32,
+    #[serde(deserialize_with = "duration")]
+    pub backoff: Duration,
+    pub statuses: Vec<u16>,
+    #[serde(deserialize_with = "duration")]
+    pub pause: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub max_wait: Duration,
+}
+
+impl RetrySettings {
+    /// The wait after that many failed attempts, or `None` if they have run out.
+    pub fn wait_after(&self, failures: u32) -> Option<Duration> {
+        let doubled = self.backoff.saturating_mul(1 << failures.saturating_sub(1).min(8)).min(self.max_wait);
+        (failures < self.max_attempts.get()).then(|| doubled.mul_f64(0.75 + fastrand::f64() / 2.0))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Politeness {
+    pub throttle: bool,
+    pub concurrency: std::num::NonZeroUsize,
+    #[serde(deserialize_with = "duration")]
+    pub delay: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub random_delay: Duration,
+    #[serde(deserialize_with = "percentage")]
+    pub max_load: f64,
+    pub robots: Robots,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Robots {
+    Strict,
+    Named,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    #[serde(deserialize_with = "size")]
+    pub max_download: u64,
+    #[serde(deserialize_with = "size")]
+    pub max_expanded: u64,
+    pub max_ratio: u64,
+    pub max_nesting: u32,
+    #[serde(deserialize_with = "size")]
+    pub max_value: u64,
+    pub max_redirects: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Quality {
+    pub max_bad: u64,
+    #[serde(deserialize_with = "percentage")]
+    pub max_bad_percent: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Secrets {
+    pub parameters: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Challenge {
+    pub clearance: String,
+    pub user_agent: String,
+}
+
+impl std::fmt::Debug for Challenge {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Challenge").field("user_agent", &self.user_agent).finish_non_exhaustive()
+    }
+}
+
+/// The refusal of something larger than a limit of `bytes`, which names the setting that raises it.
+pub fn past_limit(what: &str, bytes: u64, setting: &str) -> FileError {
+    let limit = ByteSize(bytes).display().si();
+    FileError::new(Cause::Limit, format!("{what} is past the limit of {limit}; the setting {setting} raises it"))
+}
+
+/// Reads a duration such as `50ms`, `1.5s` or `2h`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    const CENTURY: Duration = Duration::from_hours(100 * 365 * 24);
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds.or_else(|| humantime::parse_duration(text.trim()).ok());
+    // Longer ones would overflow the clock that they are added to.
+    parsed.map(|time| time.min(CENTURY)).ok_or_else(|| format!("{text:?} isn't a duration, such as 50ms, 2s or 1h"))
+}
+
+/// Deserialises what [`parse_duration`] reads.
+pub fn duration<'de, D: Deserializer<'de>>(input: D) -> Result<Duration, D::Error> {
+    parse_duration(&scalar(input)?).map_err(D::Error::custom)
+}
+
+/// Deserialises a size such as `10MB`. A bare number is bytes.
+pub fn size<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    let text = scalar(input)?;
+    let parsed = text.trim().parse::<ByteSize>().map(|size| size.0);
+    parsed.map_err(|_| D::Error::custom(format!("{text:?} isn't a size, such as 500kB or 10MB")))
+}
+
+fn percentage<'de, D: Deserializer<'de>>(input: D) -> Result<f64, D::Error> {
+    let text = scalar(input)?;
+    let parsed =
+        text.trim().trim_end_matches('%').parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0);
+    parsed.ok_or_else(|| D::Error::custom(format!("{text:?} isn't a percentage, such as 50")))
+}
+
+fn scalar<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    Ok(match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    })
+}

@@ -3,3 +3,6 @@
 pub mod ocds;
 
 pub mod model;
+
+#[path = "../spiders/mod.rs"]
+pub mod spiders;

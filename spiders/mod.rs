@@ -1,0 +1,7 @@
+//! The spiders.
+
+mod registry;
+mod urls;
+
+pub use registry::Registry;
+pub use urls::Urls;

@@ -4,5 +4,6 @@ pub mod ocds;
 
 pub mod model;
 
+pub mod json;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned};
+use jiff::Timestamp;
 
 use super::Granularity;
 
@@ -78,7 +78,7 @@ impl FromStr for Period {
         let text = text.trim();
         let unreadable = || DateError::Unreadable(text.to_owned());
         if text.contains(':') {
-            let in_utc = text.parse::<Timestamp>().map(|instant| Zoned::new(instant, TimeZone::UTC).datetime());
+            let in_utc = text.parse::<Timestamp>().map(|instant| TimeZone::UTC.to_datetime(instant));
             let instant = in_utc.or_else(|_| text.parse()).map_err(|_| unreadable())?;
             return Ok(Self::holding(instant, Granularity::Datetime));
         }

@@ -1,6 +1,15 @@
 //! The Open Contracting Data Standard: what it says about each field, and the conversions that follow from that.
 
+pub mod check;
+pub mod compile;
+mod input;
+mod parallel;
 pub mod schema;
+mod sorter;
+mod tree;
+pub mod upgrade;
 mod version;
 
+pub use input::{List, Package, Part, Source, Visit};
+pub use tree::ParseError;
 pub use version::Version;

@@ -2,14 +2,7 @@
 
 use std::fmt;
 
-/// A version of the standard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Version {
-    /// OCDS 1.0.
-    V1_0,
-    /// OCDS 1.1.
-    V1_1,
-}
+pub use crate::model::OcdsVersion as Version;
 
 impl Version {
     /// The version of a package, from its `version` field. That field came with 1.1, so a package without it is 1.0.

@@ -55,6 +55,9 @@ pub enum SchemaError {
     /// A `$ref` leads nowhere, or only to itself.
     #[error("the schema's $ref {0} doesn't lead to a definition")]
     BrokenReference(String),
+    /// The validator can't use it.
+    #[error("the schema isn't valid JSON Schema (Draft 4): {0}")]
+    Invalid(String),
 }
 
 /// The fields of a JSON Schema (Draft 4).

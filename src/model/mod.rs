@@ -37,4 +37,4 @@ pub use spider::{AnySpider, Emit, Note, Output, ParseError, Spider, Tasks, Verdi
 pub use spool::{Spool, SpoolWriter};
 pub use store::{Draft, Halt, Pipeline, Scratch, Store};
 pub use suggest::{did_you_mean, nearest};
-pub use unflatten::UnflattenOptions;
+pub use unflatten::{UnflattenOptions, UnflattenSchema};

@@ -131,6 +131,15 @@ pub struct Limits {
     pub max_redirects: u32,
 }
 
+impl Limits {
+    /// How far an archive of `size` bytes may expand, and the setting that says so.
+    pub fn expansion(&self, size: u64) -> (u64, &'static str) {
+        const AT_ANY_RATIO: u64 = 256_000_000;
+        let by_ratio = size.saturating_mul(self.max_ratio).max(AT_ANY_RATIO);
+        (self.max_expanded, "limits.max_expanded").min((by_ratio, "limits.max_ratio"))
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Quality {

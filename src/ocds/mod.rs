@@ -7,6 +7,7 @@ mod parallel;
 pub mod schema;
 mod sorter;
 mod tree;
+pub mod unflatten;
 pub mod upgrade;
 mod version;
 

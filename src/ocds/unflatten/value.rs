@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use jiff::Timestamp;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::number::{self, Decimal, Mark, Reading};
@@ -40,6 +42,8 @@ enum Scalar {
     String,
     /// A string whose format is `date`.
     Day,
+    /// A string whose format is `date-time`.
+    Instant,
     Number,
     Integer,
     Boolean,
@@ -50,7 +54,11 @@ impl Scalar {
     fn of(field: Field<'_>) -> Option<Self> {
         let is_untyped = field.types().is_empty() && field.properties().len() == 0 && field.items().is_none();
         if is_untyped || field.allows(Type::String) {
-            return Some(if field.format() == Some("date") { Self::Day } else { Self::String });
+            return Some(match field.format() {
+                Some("date") => Self::Day,
+                Some("date-time") => Self::Instant,
+                _ => Self::String,
+            });
         }
         let others = [(Type::Number, Self::Number), (Type::Integer, Self::Integer), (Type::Boolean, Self::Boolean)];
         others.into_iter().find_map(|(kind, scalar)| field.allows(kind).then_some(scalar))
@@ -162,7 +170,10 @@ impl Converter<'_> {
     fn scalar<'a>(&self, cell: Cell<'a>, to: Scalar, warn: &mut dyn FnMut(Problem)) -> Value<'a> {
         let Cell { kind, text, .. } = cell;
         let converted = match (to, kind) {
-            (Scalar::String | Scalar::Day, _) | (Scalar::Untyped, Kind::Text | Kind::Date) => {
+            (Scalar::Day | Scalar::Instant, _) if kind != Kind::Date && !is_standard_date(text, to) => {
+                Err(Problem::NotAStandardDate as Doubt)
+            }
+            (Scalar::String | Scalar::Day | Scalar::Instant, _) | (Scalar::Untyped, Kind::Text | Kind::Date) => {
                 return Value::String(self.string(cell, to));
             }
             (Scalar::Untyped | Scalar::Number | Scalar::Integer, Kind::Number) => Ok(number(text.into(), to, warn)),
@@ -215,6 +226,10 @@ fn number<'a>(number: Cow<'a, str>, to: Scalar, warn: &mut dyn FnMut(Problem)) -
         warn(Problem::NotWhole(number.to_string()));
     }
     Value::Number(number)
+}
+
+fn is_standard_date(text: &str, to: Scalar) -> bool {
+    if to == Scalar::Day { text.parse::<Date>().is_ok() } else { text.parse::<Timestamp>().is_ok() }
 }
 
 fn boolean(text: &str) -> Option<bool> {

@@ -37,7 +37,9 @@ pub enum Problem {
     UnknownCommand(String),
     #[error("this row is above the header, and is passed over")]
     AboveHeader,
-    #[error("no heading names a field of the schema; check the header and the separator, or try --convert-titles")]
+    #[error(
+        "no heading names a field of the schema; try --convert-titles, or drop the sheet with a first row of #,ignore"
+    )]
     NoKnownHeading,
     #[error("the schema gives this field another shape; the heading is followed as written")]
     AgainstSchema,
@@ -63,6 +65,8 @@ pub enum Problem {
     NoFormulaResult,
     #[error("{0} has a date format but is no date, and is read as a number")]
     NotADate(String),
+    #[error("{0} is kept as text, though its field wants a date cell or ISO 8601, such as 2024-01-31T09:30:00Z")]
+    NotAStandardDate(String),
     #[error("{0} isn't a number, and is kept as text")]
     NotANumber(String),
     #[error("{0} isn't a whole number, and is kept as it is")]

@@ -65,7 +65,7 @@ impl Reader<'_> {
 
     fn read_path(&self, name: &str, path: &Path) -> Result<Vec<Sheet>> {
         let file = open_seekable(path).map_err(|cause| UnflattenError::reading(name, cause))?;
-        self.read_file(name, BufReader::new(file))
+        self.read_file(name, BufReader::with_capacity(text::CHUNK, file))
     }
 
     fn read_file(&self, name: &str, mut input: impl BufRead + Seek) -> Result<Vec<Sheet>> {

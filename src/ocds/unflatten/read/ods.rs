@@ -106,8 +106,7 @@ impl<R: BufRead> Parser<'_, R> {
             // Each cell is read to its end, so the next end is the row's.
             match self.next_within(&mut buffer)? {
                 Event::Start(tag) => {
-                    let paragraphs = self.paragraphs()?;
-                    let (kind, text) = typed_value(&tag).unwrap_or((Kind::Text, paragraphs));
+                    let (kind, text) = content(&tag, self.paragraphs()?);
                     let repeats = count(&tag, "number-columns-repeated");
                     match text.is_empty() {
                         true => {}
@@ -215,6 +214,14 @@ fn count(tag: &BytesStart<'_>, name: &str) -> u32 {
     attribute(tag, name)
         .and_then(|count| count.trim().parse::<u64>().ok())
         .map_or(1, |count| count.try_into().unwrap_or(u32::MAX))
+}
+
+fn content(cell: &BytesStart<'_>, paragraphs: String) -> (Kind, String) {
+    match typed_value(cell) {
+        Some(value) => value,
+        None if paragraphs.is_empty() => (Kind::Text, attribute(cell, "string-value").unwrap_or_default().into_owned()),
+        None => (Kind::Text, paragraphs),
+    }
 }
 
 /// The value of a number, date or boolean cell, whose paragraphs only display it.

@@ -36,6 +36,13 @@ fn what_will_not_convert_is_kept_with_a_warning() {
 }
 
 #[test]
+fn text_in_a_date_field_is_left_alone() {
+    let outcome = table("date\n2024-02-01T09:30:00Z\n01/02/2024");
+    assert_eq!(outcome.releases(), json!([{"date": "2024-02-01T09:30:00Z"}, {"date": "01/02/2024"}]));
+    outcome.assert_warned(&["sheet \"s\", row 3, column A (date): \"01/02/2024\" is kept as text"]);
+}
+
+#[test]
 fn a_comma_in_a_list_means_what_the_items_are() {
     let schema = json!({"properties": {
         "names": {"type": "array", "items": {"type": "string"}},

@@ -1,42 +1,64 @@
 //! The spider behind `crawl get`.
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::blocks::NextLink;
 use crate::model::{Description, Format, Output, ParseError, Plan, PlanError, Request, Response, Spider, Task, Tasks};
 
 /// Takes each of some URLs for data, and perhaps follows their next links.
 pub struct Urls {
     description: Description,
     urls: Vec<Url>,
-    follow: Option<String>,
+    follow: Option<Result<NextLink, String>>,
+}
+
+/// A page in a chain of next links. Those after the first are named after it: `releases-page-2.json`.
+#[derive(Deserialize, Serialize)]
+pub struct Page {
+    first_name: Option<String>,
+    number: u64,
 }
 
 impl Urls {
     /// A spider named `get`. `follow` is the JSON Pointer of each page's link to the next.
     pub fn new(urls: Vec<Url>, format: Format, follow: Option<String>) -> Self {
-        Self { description: Description { name: "get".to_owned(), format, ..Description::default() }, urls, follow }
+        let description = Description { name: "get".to_owned(), format, ..Description::default() };
+        Self { description, urls, follow: follow.map(|pointer| pointer.try_into().map(NextLink::at)) }
     }
 }
 
 impl Spider for Urls {
-    type Step = u64;
+    type Step = Page;
 
     fn description(&self) -> &Description {
         &self.description
     }
 
-    fn start<'a>(&'a self, _: &'a Plan) -> Result<Tasks<'a, u64>, PlanError> {
-        let step = self.follow.as_ref().map(|_| 1);
-        Ok(Box::new(self.urls.iter().map(move |url| Task { request: Request::get(url.clone()), step })))
+    fn start<'a>(&'a self, _: &'a Plan) -> Result<Tasks<'a, Page>, PlanError> {
+        if let Some(Err(mistake)) = &self.follow {
+            return Err(PlanError(format!("--follow: {mistake}.")));
+        }
+        let step = || self.follow.as_ref().map(|_| Page { first_name: None, number: 1 });
+        Ok(Box::new(self.urls.iter().map(move |url| Task { request: Request::get(url.clone()), step: step() })))
     }
 
-    fn parse(&self, page: u64, response: &Response, out: &mut Output<'_, u64>) -> Result<(), ParseError> {
-        let body: serde_json::Value = response.json()?;
-        let link = self.follow.as_ref().and_then(|at| body.pointer(at)?.as_str()).filter(|link| !link.is_empty());
-        if let Some(link) = link {
-            out.follow(Request::get(response.link(link)?).named(format!("page-{}", page + 1)), page + 1);
+    fn parse(&self, page: Page, response: &Response, out: &mut Output<'_, Page>) -> Result<(), ParseError> {
+        let file = response.file();
+        if let Some(Ok(next)) = &self.follow {
+            match next.after(page.number == 1, response, out)? {
+                Some(url) => {
+                    let first = page.first_name.unwrap_or_else(|| file.name.trim_end_matches(".json").to_owned());
+                    let request = Request::get(url).named(format!("{first}-page-{}.json", page.number + 1));
+                    out.follow(request, Page { first_name: Some(first), number: page.number + 1 });
+                }
+                None if page.number == 1 => {
+                    out.warn(format!("{} has no next link at {}", response.request.url, next.at))
+                }
+                None => {}
+            }
         }
-        out.file(response.file());
+        out.file(file);
         Ok(())
     }
 }

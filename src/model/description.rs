@@ -36,6 +36,8 @@ pub struct Description {
     pub credentials: BTreeMap<String, Credential>,
     /// How those secrets are sent.
     pub auth: Option<Auth>,
+    /// Whether nobody knows what pace a built-in spider's source takes, so that the default load limit applies.
+    pub pace_unknown: bool,
     /// The spider's own settings: its pace, retry codes, attempts and waits. The keys are those of `settings.toml`.
     pub settings: toml::Table,
     /// How its files are decoded, and what they hold.

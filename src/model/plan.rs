@@ -57,6 +57,11 @@ impl Plan {
         self.arguments.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether an argument that narrows the crawl leaves this value in. One that wasn't given leaves all in.
+    pub fn allows(&self, name: &str, value: &str) -> bool {
+        self.values(name).is_empty() || self.values(name).iter().any(|given| given == value)
+    }
+
     /// Whether something from that time is due. Without a range, everything is.
     pub fn covers(&self, time: impl Into<DateRange>) -> bool {
         self.range.is_none_or(|range| range.overlaps(time))

@@ -1,1 +1,2 @@
 //! Tests of the whole product, in one binary so that it is linked once.
+mod catalogue;

@@ -1,2 +1,3 @@
 //! Tests of the whole product, in one binary so that it is linked once.
 mod catalogue;
+mod toml_spiders;

@@ -7,3 +7,6 @@ pub mod model;
 pub mod json;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;
+
+#[path = "../pipelines/mod.rs"]
+pub mod pipelines;

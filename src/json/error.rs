@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use crate::model::settings::past_limit;
-use crate::model::{Cause, FileError, ParseError};
+use crate::model::{Fault, FileError, ParseError};
 
 /// Why a walk ended early.
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +50,11 @@ pub struct Position {
     pub column: u64,
 }
 
+impl Position {
+    /// The first byte.
+    pub const START: Self = Self { line: 1, column: 1 };
+}
+
 impl Problem {
     fn describe(&self, at: Position) -> String {
         match self {
@@ -73,13 +78,12 @@ impl fmt::Display for Position {
     }
 }
 
-impl Error {
-    /// The failure of the data, or else that of reading it.
-    pub fn into_failure(self) -> Result<FileError, io::Error> {
-        match self {
-            Self::Invalid { .. } => Ok(FileError::new(Cause::Invalid, self.to_string())),
-            Self::TooLarge(limit) => Ok(too_large(limit)),
-            Self::Io(error) => Err(error),
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid { .. } => Self::invalid(error.to_string()),
+            Error::TooLarge(limit) => Self::Unit(too_large(limit)),
+            Error::Io(error) => error.into(),
         }
     }
 }

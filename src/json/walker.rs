@@ -62,6 +62,22 @@ impl<'a> Walker<'a> {
         Ok(walker)
     }
 
+    /// Counts lines and columns from `position`, for a new walker of bytes that were taken from there.
+    pub fn starting_at(mut self, position: Position) -> Self {
+        self.0.start_at(position);
+        self
+    }
+
+    /// Passes whatever comes before `offset`, unchecked.
+    pub fn jump_to(&mut self, offset: u64) -> Result<(), Error> {
+        loop {
+            self.0.take(offset.saturating_sub(self.offset()).min(self.0.rest().len() as u64) as usize);
+            if self.offset() >= offset || !self.0.grow()? {
+                return Ok(());
+            }
+        }
+    }
+
     /// Passes a UTF-8 byte order mark, if one is next.
     pub fn skip_bom(&mut self) -> Result<(), Error> {
         while self.0.rest().len() < BOM.len() && BOM.starts_with(self.0.rest()) && self.0.grow()? {}
@@ -79,6 +95,11 @@ impl<'a> Walker<'a> {
     /// The line and column that it is at.
     pub fn position(&self) -> Position {
         self.0.position(0)
+    }
+
+    /// The most bytes that it holds as one value.
+    pub fn max_value(&self) -> u64 {
+        self.0.max_value
     }
 
     /// Whether the rest of the input is in memory.

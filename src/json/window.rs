@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::io::{self, ErrorKind, Read};
 
 use super::{Error, Position};
+use crate::model::Fault;
 
 /// The size of one read: large enough to make system calls rare, and small enough to stay in the processor's cache.
 pub(super) const CHUNK: usize = 256 * 1024;
@@ -36,6 +37,11 @@ impl<'a> Window<'a> {
     pub(super) fn new(bytes: Cow<'a, [u8]>, source: Option<Box<dyn Read + 'a>>, max_value: u64) -> Self {
         let filled = bytes.len();
         Self { bytes, source, dropped: 0, cursor: 0, filled, mark: None, lines: Cell::default(), max_value }
+    }
+
+    pub(super) fn start_at(&mut self, position: Position) {
+        self.dropped = position.column.saturating_sub(1);
+        self.lines.set(Lines { counted_to: self.dropped, count: position.line.saturating_sub(1), last_start: 0 });
     }
 
     /// What is in memory and not yet passed.
@@ -151,13 +157,12 @@ pub(super) struct UntilLine<'w, 'a> {
 
 impl Read for UntilLine<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let grow = |window: &mut Window| {
-            window.grow().map_err(|error| error.into_failure().map_or_else(|io| io, io::Error::other))
-        };
         if self.found || buffer.is_empty() {
             return Ok(0);
         }
-        while self.window.rest().len() <= self.start.len() && grow(self.window)? {}
+        while self.window.rest().len() <= self.start.len()
+            && self.window.grow().map_err(|error| io::Error::other(Fault::from(error)))?
+        {}
         let rest = self.window.rest();
         let ready = &rest[..rest.len().min(buffer.len())];
         // A line feed is read only when it comes first, since only then is what follows it sure to be in the window.

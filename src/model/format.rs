@@ -1,8 +1,10 @@
 //! How a spider's files are decoded, and what they hold.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use super::UnflattenOptions;
+use super::{Stage, UnflattenOptions};
 
 /// An ordered list of decoding stages, and the kind of data that comes out of them.
 ///
@@ -18,6 +20,13 @@ pub struct Format {
     pub stages: Vec<Decode>,
     /// What a unit that isn't valid means for this publisher.
     pub invalid: Invalid,
+}
+
+impl Format {
+    /// How what is stored differs from what was published: a sentence for each repair and conversion.
+    pub fn changes(&self) -> Vec<String> {
+        self.stages.iter().filter_map(Decode::change).collect()
+    }
 }
 
 /// What a source's values are.
@@ -60,6 +69,16 @@ pub enum OcdsVersion {
     V1_1,
 }
 
+impl OcdsVersion {
+    /// The version as a package states it.
+    pub fn number(self) -> &'static str {
+        match self {
+            Self::V1_0 => "1.0",
+            Self::V1_1 => "1.1",
+        }
+    }
+}
+
 /// One decoding stage.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -84,6 +103,28 @@ pub enum Decode {
     Resize,
     /// A package whose array is empty or absent isn't stored, and is no failure.
     SkipEmpty,
+    /// A program's own stage.
+    #[serde(skip)]
+    Custom(Arc<dyn Stage>),
+}
+
+impl Decode {
+    fn change(&self) -> Option<String> {
+        Some(match self {
+            Self::Members(text) => format!("Only the archive members whose path holds {text:?} are stored."),
+            Self::Encoding(label) => format!("Text is converted from {label} to UTF-8."),
+            Self::Utf8Or(label) => format!("A file that isn't valid UTF-8 is converted from {label}."),
+            Self::Repair(repair) => repair.change().to_owned(),
+            Self::Unflatten(_) => "Spreadsheets are converted to JSON.".to_owned(),
+            Self::RootPath(path) if path.split('.').any(|step| step != "item") => {
+                format!("Only the data at {path} is stored.")
+            }
+            Self::Resize => "A big package is stored as packages of 100 entries.".to_owned(),
+            Self::SkipEmpty => "A package with no entries isn't stored.".to_owned(),
+            Self::Custom(stage) => return stage.change(),
+            Self::LineDelimited | Self::Concatenated | Self::RootPath(_) => return None,
+        })
+    }
 }
 
 /// A change to what was published, which `show` states.
@@ -98,6 +139,17 @@ pub enum Repair {
     LeadingZeros,
     /// Gives a release with no `ocid` its `id`, up to the third hyphen.
     OcidFromId,
+}
+
+impl Repair {
+    fn change(self) -> &'static str {
+        match self {
+            Self::NulBytes => "Raw NUL bytes are removed.",
+            Self::ControlCharacters => "Line feeds, and other raw control characters inside strings, become spaces.",
+            Self::LeadingZeros => "Numbers lose their leading zeros: 000 becomes 0.",
+            Self::OcidFromId => "A release with no ocid is given its id, up to the third hyphen.",
+        }
+    }
 }
 
 /// What a unit that isn't valid means. Either way it is set aside with its bytes.

@@ -1,0 +1,125 @@
+//! One payload's way through the stages.
+
+use std::io::{self, BufReader, Read};
+use std::path::Path;
+
+use super::store::Writer;
+use super::unpack::{Sink, Unit, Unpacker, in_parallel};
+use super::{Stages, names, split};
+use crate::model::{Cause, Fault, File, FileError, Halt, Invalid, Kind, Scratch, Store, Workspace};
+
+/// A payload, and where it goes.
+pub(super) struct Job<'a> {
+    pub stages: &'a Stages,
+    pub payload: &'a File,
+    pub store: &'a dyn Store,
+}
+
+impl Job<'_> {
+    pub fn run(&self) -> Result<(), Halt> {
+        let stored = if self.stages.recipe.kind == Kind::Files { self.copy() } else { self.unpack() };
+        match stored {
+            Ok(()) => Ok(()),
+            Err(Fault::Unit(error) | Fault::Halt(Halt::Rejected(error))) => Err(Halt::Rejected(self.judge(error)?)),
+            Err(Fault::Halt(halt)) => Err(halt),
+        }
+    }
+
+    /// Takes a unit that can't be stored.
+    pub fn set_aside(&self, error: FileError, bytes: &mut dyn Read) -> Result<(), Halt> {
+        self.store.set_aside(self.judge(error)?, bytes)
+    }
+
+    /// `reader`, which fails once the crawl is stopping.
+    pub fn watch<R: Read>(&self, reader: R) -> impl Read + use<'_, R> {
+        Watched { reader, store: self.store }
+    }
+
+    fn copy(&self) -> Result<(), Fault> {
+        let mut writer = Writer::new(self.store, self.payload.name.clone(), String::new())?;
+        match self.payload.body.in_memory() {
+            Some(bytes) => writer.put(bytes)?,
+            None => {
+                let source = writer.tee(self.watch(self.payload.body.reader()?));
+                io::copy(&mut BufReader::with_capacity(256 * 1024, source), &mut io::sink())?;
+            }
+        }
+        Ok(self.store.keep(writer.finish(1))?)
+    }
+
+    fn unpack(&self) -> Result<(), Fault> {
+        let unpacker = Unpacker::new(&self.stages.recipe, self.stages.limits, &self.payload.body, self);
+        let payload = Unit::payload(self.payload);
+        let plain = in_parallel(
+            // A sample is the first members, not the quickest.
+            self.stages.sample.is_none(),
+            |dispatch| unpacker.open(payload, dispatch),
+            |member| unpacker.member(member, &mut { self }),
+        )?;
+        plain.map_or(Ok(()), |file| { self }.file(&file))
+    }
+
+    /// What looks like bad data says nothing about the publisher if the download broke.
+    fn judge(&self, error: FileError) -> Result<FileError, Halt> {
+        if self.payload.body.is_broken() {
+            return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the download broke").into());
+        }
+        let expected = error.cause == Cause::Invalid && self.stages.recipe.invalid == Invalid::Expected;
+        Ok(FileError { expected, ..error })
+    }
+}
+
+impl Sink for &Job<'_> {
+    fn file(&mut self, unit: &Unit) -> Result<(), Fault> {
+        let recipe = &self.stages.recipe;
+        let name = names::json_name(if recipe.converts() { names::converted(&unit.name) } else { &unit.name });
+        split::file(self, &recipe.decode(unit.content.clone(), *self)?, name, &unit.place)
+    }
+
+    fn refuse(&mut self, error: FileError, bytes: &mut dyn Read) -> Result<(), Halt> {
+        self.set_aside(error, bytes)
+    }
+}
+
+impl Workspace for Job<'_> {
+    fn scratch(&self) -> Result<Scratch, Halt> {
+        Ok(self.store.scratch(&self.payload.name)?)
+    }
+
+    fn warn(&self, message: String) {
+        self.store.warn(message);
+    }
+
+    fn proceed(&self) -> Result<(), Halt> {
+        self.store.proceed()
+    }
+}
+
+/// A workspace outside any crawl.
+pub(super) struct Folder<'a>(pub &'a Path);
+
+impl Workspace for Folder<'_> {
+    fn scratch(&self) -> Result<Scratch, Halt> {
+        Ok(Scratch::new_in(self.0)?)
+    }
+
+    fn warn(&self, message: String) {
+        tracing::warn!("{message}");
+    }
+
+    fn proceed(&self) -> Result<(), Halt> {
+        Ok(())
+    }
+}
+
+struct Watched<'a, R> {
+    reader: R,
+    store: &'a dyn Store,
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.store.proceed().map_err(|halt| io::Error::other(Fault::Halt(halt)))?;
+        self.reader.read(buffer)
+    }
+}

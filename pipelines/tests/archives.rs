@@ -1,0 +1,121 @@
+use super::*;
+
+const RAR: &[u8] = include_bytes!("../../tests/fixtures/inputs/rar5/data.rar");
+
+fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (path, bytes) in members {
+        let mut header = tar::Header::new_old();
+        header.set_size(bytes.len() as u64);
+        archive.append_data(&mut header, path, *bytes).unwrap();
+    }
+    archive.into_inner().unwrap()
+}
+
+fn limited(limits: Limits, bytes: &[u8]) -> Outcome {
+    process(&Stages::new(&Format::default(), limits, None).unwrap(), "a.zip", bytes)
+}
+
+/// Overwrites a field of the last entry of a ZIP's central directory.
+fn falsify(archive: &mut [u8], field: usize, value: &[u8]) {
+    let entry = memchr::memmem::rfind(archive, b"PK\x01\x02").unwrap();
+    archive[entry + field..][..value.len()].copy_from_slice(value);
+}
+
+#[test]
+fn nested_archives_are_known_by_content_and_named_by_stem() {
+    let one = package(1).into_bytes();
+    let inner = gzip(&tar(&[("d/e.json", &one), ("d/._e.json", b"\0\x05\x16\x07")]));
+    let outer = zip(&[
+        ("b.tar.gz", &inner),
+        ("c.json.gz", &gzip(&one)),
+        ("misnamed.json", &zip(&[("f", &one)])),
+        ("blank", b" \n"),
+    ]);
+    let outcome = packages(&[], outer);
+    assert_eq!((outcome.names(), outcome.places()), (vec!["a-b-de.json", "a-c.json", "a-misnamed-f.json"], vec![]));
+}
+
+#[test]
+fn the_first_of_two_members_with_one_name_keeps_it() {
+    let mut archive = zip(&[("m.json", package(1).as_bytes()), ("n.json", package(2).as_bytes())]);
+    falsify(&mut archive, 46, b"m");
+    let outcome = packages(&[], archive);
+    assert_eq!((outcome.files.len(), &outcome.files["a-m.json"]), (2, &package(1)));
+}
+
+#[test]
+fn only_the_chosen_members_are_taken() {
+    let archive = zip(&[("a-1.json", package(1).as_bytes()), ("b.json", b"{")]);
+    let outcome = packages(&[Decode::Members("-".into())], archive);
+    assert_eq!((outcome.names(), outcome.places()), (vec!["a-a-1.json"], vec![]));
+}
+
+#[test]
+fn a_bad_member_is_set_aside_with_its_bytes() {
+    let large = format!("{}{}!", package(1), " ".repeat(Content::SMALL));
+    let (good, damaged) = (package(2), package(3));
+    let mut archive = zip(&[
+        ("large", large.as_bytes()),
+        ("good", good.as_bytes()),
+        ("cut.zip", b"PK\x03\x04"),
+        ("damaged", damaged.as_bytes()),
+    ]);
+    falsify(&mut archive, 16, b"\0\0\0\0");
+    let outcome = packages(&[], archive);
+    assert_eq!((outcome.names(), outcome.places()), (vec!["a-good.json"], vec!["cut.zip", "damaged", "large"]));
+    assert!(outcome.aside["large"].1 == large.as_bytes() && outcome.aside["damaged"].1 == damaged.as_bytes());
+    assert!(outcome.aside["damaged"].0.message.contains("checksum"));
+}
+
+#[test]
+fn an_archive_that_is_cut_short_is_rejected() {
+    let one = format!(r#"{{"releases":[{}]}}"#, releases(0..200)).into_bytes();
+    for archive in [zip(&[("a", &one)]), gzip(&one), tar(&[("a", &one)]), RAR.to_vec()] {
+        let outcome = packages(&[], &archive[..archive.len() / 3]);
+        assert!(outcome.refusal().contains("cut short"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_damaged_rar_member_leaves_its_neighbour() {
+    assert_eq!(packages(&[], RAR).files.len(), 2);
+    let mut damaged = RAR.to_vec();
+    damaged[RAR.len() - 30] ^= 0xFF;
+    let outcome = packages(&[], damaged);
+    assert_eq!((outcome.files.len(), outcome.aside.len()), (1, 1), "{outcome:?}");
+}
+
+#[test]
+fn expansion_is_limited_whatever_size_is_declared() {
+    let padded = format!("{}{}", package(1), " ".repeat(2000));
+    let honest = zip(&[("a", padded.as_bytes())]);
+    let mut understated = honest.clone();
+    falsify(&mut understated, 24, &[9, 0, 0, 0]);
+    for archive in [honest, understated, gzip(padded.as_bytes())] {
+        let size = padded.len() as u64;
+        assert!(
+            limited(Limits { max_expanded: size - 1, ..limits() }, &archive).refusal().contains("limits.max_expanded")
+        );
+        assert_eq!(limited(Limits { max_expanded: size, ..limits() }, &archive).files.len(), 1);
+    }
+    let mut vast = zip(&[("a", b"")]);
+    falsify(&mut vast, 24, &300_000_000_u32.to_le_bytes());
+    assert!(limited(limits(), &vast).refusal().contains("limits.max_ratio"));
+}
+
+#[test]
+fn nesting_is_limited() {
+    let nested = |depth| (0..=depth).fold(package(1).into_bytes(), |inner, _| zip(&[("z.zip", &inner)]));
+    assert_eq!(limited(limits(), &nested(4)).files.len(), 1);
+    let outcome = limited(limits(), &nested(5));
+    assert!(
+        outcome.files.is_empty()
+            && outcome.aside.values().any(|(error, _)| error.message.contains("limits.max_nesting"))
+    );
+}
+
+#[test]
+fn a_workbook_is_not_opened_as_an_archive() {
+    assert!(packages(&[], zip(&[("xl/workbook.xml", b"<a/>")])).refusal().contains("spreadsheet"));
+}

@@ -18,6 +18,8 @@ pub(super) enum Text {
     Utf8,
     Declared(&'static Encoding),
     Utf8Or(&'static Encoding),
+    /// A later stage decodes it, byte order mark and all.
+    Untouched,
 }
 
 impl Text {
@@ -33,6 +35,7 @@ impl Text {
 impl Stage for Text {
     fn apply(&self, input: Content, workspace: &dyn Workspace) -> Result<Content, Fault> {
         let (encoding, text) = match (Encoding::for_bom(&input.head(3)?), self) {
+            (_, Self::Untouched) => return Ok(input),
             (Some((encoding, length)), _) => (encoding, without_start(input, length)),
             (None, Self::Declared(encoding)) => (*encoding, input),
             (None, Self::Utf8Or(encoding)) if !is_utf8(&input, workspace)? => (*encoding, input),

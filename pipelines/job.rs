@@ -73,7 +73,8 @@ impl Sink for &Job<'_> {
     fn file(&mut self, unit: &Unit) -> Result<(), Fault> {
         let recipe = &self.stages.recipe;
         let name = names::json_name(if recipe.converts() { names::converted(&unit.name) } else { &unit.name });
-        split::file(self, &recipe.decode(unit.content.clone(), *self)?, name, &unit.place)
+        let workspace = AtPlace { job: self, place: &unit.place };
+        split::file(self, &recipe.decode(unit.content.clone(), &workspace)?, name, &unit.place)
     }
 
     fn refuse(&mut self, error: FileError, bytes: &mut dyn Read) -> Result<(), Halt> {
@@ -92,6 +93,26 @@ impl Workspace for Job<'_> {
 
     fn proceed(&self) -> Result<(), Halt> {
         self.store.proceed()
+    }
+}
+
+/// The workspace of one file, whose warnings say which member of an archive it is.
+struct AtPlace<'a> {
+    job: &'a Job<'a>,
+    place: &'a str,
+}
+
+impl Workspace for AtPlace<'_> {
+    fn scratch(&self) -> Result<Scratch, Halt> {
+        self.job.scratch()
+    }
+
+    fn warn(&self, message: String) {
+        self.job.warn(if self.place.is_empty() { message } else { format!("{}: {message}", self.place) });
+    }
+
+    fn proceed(&self) -> Result<(), Halt> {
+        self.job.proceed()
     }
 }
 

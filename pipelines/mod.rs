@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `unpack` | opens archives and compressed files, known by their content |
 //! | `encoding` | drops a byte order mark, and makes text UTF-8 |
+//! | `unflatten` | turns a spreadsheet into a package |
 //! | `repair` | mends the faults that a spider declares |
 //! | `split` | cuts a file into lines or concatenated values |
 //! | `root_path` | goes to the data within each |
@@ -11,7 +12,7 @@
 //! | `package` | wraps, merges and resizes |
 //! | `store` | writes files, and their digests |
 //!
-//! The first three hand on bytes, as does a program's own [`Stage`](crate::model::Stage). The rest share one walk of
+//! The first four hand on bytes, as does a program's own [`Stage`](crate::model::Stage). The rest share one walk of
 //! the JSON, which `document` leads.
 
 mod document;
@@ -29,6 +30,7 @@ mod split;
 mod store;
 #[cfg(test)]
 mod tests;
+mod unflatten;
 mod unpack;
 mod validate;
 
@@ -53,7 +55,7 @@ pub struct Stages {
 impl Stages {
     /// Checks a format. With a `sample`, no package holds more than that many entries, and each is kept once it is full.
     pub fn new(format: &Format, limits: Limits, sample: Option<u64>) -> Result<Self, String> {
-        Ok(Self { recipe: Recipe::new(format)?, limits, sample: sample.filter(|size| *size > 0) })
+        Ok(Self { recipe: Recipe::new(format, limits)?, limits, sample: sample.filter(|size| *size > 0) })
     }
 
     /// Applies only the format's encoding and its repairs of text, so that a spider can read the body as JSON.

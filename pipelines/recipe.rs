@@ -6,7 +6,11 @@ use std::sync::Arc;
 use super::encoding::Text;
 use super::repair::TextRepair;
 use super::root_path::RootPath;
-use crate::model::{Body, Content, Decode, Fault, Format, Invalid, Kind, OcdsVersion, Repair, Stage, Workspace};
+use super::unflatten::Unflatten;
+use crate::model::settings::Limits;
+use crate::model::{
+    Body, Content, Decode, Fault, Format, Invalid, Kind, OcdsVersion, Repair, Stage, UnflattenOptions, Workspace,
+};
 
 /// What to do with each file.
 #[derive(Debug, Default)]
@@ -49,17 +53,17 @@ enum Phase {
 }
 
 impl Recipe {
-    pub fn new(format: &Format) -> Result<Self, String> {
+    pub fn new(format: &Format, limits: Limits) -> Result<Self, String> {
         check_order(&format.stages)?;
         let (kind, version, invalid) = (format.kind.clone(), format.ocds_version, format.invalid);
         let mut recipe = Self { kind, version, invalid, ..Self::default() };
         for stage in &format.stages {
-            recipe.add(stage).map_err(|reason| format!("the stage {} {reason}", describe(stage).0))?;
+            recipe.add(stage, limits).map_err(|reason| format!("the stage {} {reason}", describe(stage).0))?;
         }
         Ok(recipe)
     }
 
-    fn add(&mut self, stage: &Decode) -> Result<(), String> {
+    fn add(&mut self, stage: &Decode, limits: Limits) -> Result<(), String> {
         match stage {
             _ if self.kind == Kind::Files => {
                 return Err("can't apply to plain files, which are stored as they are".into());
@@ -76,7 +80,7 @@ impl Recipe {
             Decode::Members(text) => self.members.clone_from(text),
             Decode::Encoding(label) => self.text = Text::declared(label)?,
             Decode::Utf8Or(label) => self.text = Text::utf8_or(label)?,
-            Decode::Unflatten(_) => return Err("isn't available yet".into()),
+            Decode::Unflatten(options) => self.add_unflatten(options.clone(), limits)?,
             Decode::Custom(stage) => self.conversions.push(stage.clone()),
             Decode::Repair(Repair::NulBytes) => self.repairs.push(TextRepair::NulBytes),
             Decode::Repair(Repair::ControlCharacters) => self.repairs.push(TextRepair::ControlCharacters),
@@ -88,6 +92,22 @@ impl Recipe {
             Decode::Resize => self.resize = true,
             Decode::SkipEmpty => self.skip_empty = true,
         }
+        Ok(())
+    }
+
+    fn add_unflatten(&mut self, mut options: UnflattenOptions, limits: Limits) -> Result<(), String> {
+        if self.kind != Kind::ReleasePackage && options.root_list_path.is_none() {
+            return Err("makes release packages, which isn't the kind of data declared".into());
+        }
+        // Only that stage can tell a CSV file, which has an encoding, from a workbook, which transcoding would ruin.
+        if self.conversions.is_empty() {
+            match std::mem::replace(&mut self.text, Text::Untouched) {
+                Text::Declared(encoding) => options.encoding = Some(encoding.name().to_owned()),
+                Text::Utf8Or(_) => return Err("detects encodings itself, so it can't follow utf8_or".into()),
+                Text::Utf8 | Text::Untouched => {}
+            }
+        }
+        self.conversions.push(Arc::new(Unflatten::new(&options, self.version, limits)?));
         Ok(())
     }
 

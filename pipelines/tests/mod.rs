@@ -3,6 +3,7 @@
 mod archives;
 mod documents;
 mod reading;
+mod spreadsheets;
 
 use std::collections::BTreeMap;
 use std::fs;

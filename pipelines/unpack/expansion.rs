@@ -7,9 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::model::settings::{Limits, past_limit};
 use crate::model::{Body, Cause, Content, Fault, FileError, Halt};
 
-/// Up to this size, any ratio is harmless.
-const ANY_RATIO: u64 = 256_000_000;
-
 /// How far one payload has expanded, over all its members and threads.
 #[derive(Clone)]
 pub(super) struct Expansion(Arc<Account>);
@@ -39,7 +36,7 @@ impl Expansion {
         if total > limits.max_expanded {
             return Err(past_limit("the archive, expanded,", limits.max_expanded, "limits.max_expanded").into());
         }
-        let past_ratio = || total > ANY_RATIO.max(packed.load(Relaxed).saturating_mul(limits.max_ratio));
+        let past_ratio = || total > limits.expansion(packed.load(Relaxed)).0;
         if past_ratio() {
             packed.store(payload.len(), Relaxed);
         }
@@ -50,6 +47,13 @@ impl Expansion {
             );
             return Err(FileError::new(Cause::Limit, message).into());
         }
+        Ok(())
+    }
+
+    /// Counts bytes that another stage will expand.
+    pub fn charge(&self, bytes: u64) -> Result<(), Halt> {
+        self.admit(bytes)?;
+        self.0.total.fetch_add(bytes, Relaxed);
         Ok(())
     }
 

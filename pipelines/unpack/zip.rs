@@ -21,14 +21,16 @@ pub(super) fn open(members: &mut Members) -> Result<bool, Fault> {
     let mut directory = ZipIterable::try_new(open_seekable(&body)?, Config::default()).map_err(unreadable_archive)?;
 
     // A first pass refuses what it can before anything is stored.
-    let (mut declared, mut is_workbook) = (0_u64, false);
+    let (mut declared, mut whole, mut is_workbook) = (0_u64, 0_u64, false);
     for entry in directory.files().map_err(unreadable_archive)? {
         let entry = entry.map_err(unreadable_archive)?;
         is_workbook |= WORKBOOK_PARTS.contains(&entry.name_raw());
+        whole = whole.saturating_add(entry.size());
         declared = declared.saturating_add(wanted_path(&entry, members).map_or(0, |_| entry.size()));
     }
     unpacker.expansion.admit(declared)?;
     if is_workbook {
+        unpacker.expansion.charge(whole)?;
         let refusal = || Fault::invalid("expected JSON, but it is a spreadsheet, which has to be unflattened");
         return unpacker.recipe.converts().then_some(false).ok_or_else(refusal);
     }

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::node::{Key, Node};
 use super::sheet::{BATCH, Cells, Row, Store, batches};
 use super::table::Table;
-use super::{Problem, Progress, Result, Summary, UnflattenError, Warning, report};
+use super::{Problem, Progress, Result, UnflattenError, Warning, report};
 use crate::ocds::parallel::in_order;
 
 /// An id's XXH3-128, which takes less memory than the id.
@@ -75,23 +75,28 @@ impl Order {
         Ok(Self(members))
     }
 
-    /// Writes the items of the root list.
-    pub fn write(&self, tables: &[Table<'_>], store: &Store<'_>, out: &mut dyn Write) -> Result<Summary> {
-        let mut summary = Summary { rows: 0, objects: 0 };
+    pub fn rows(&self) -> u64 {
+        self.0.len() as u64
+    }
+
+    /// Writes the items of the root list, and counts them.
+    pub fn write(&self, tables: &[Table<'_>], store: &Store<'_>, out: &mut dyn Write) -> Result<u64> {
+        let (mut rows, mut objects) = (0, 0);
         let mut jobs = batches(&self.0, |member| member.row.size(), |member, next| member.rank == next.rank);
         in_order(
             |workers| jobs.try_for_each(|members| workers.submit(members, BATCH)),
             |members| join(members, tables, store),
             |batch| {
-                let Batch { json, rows, objects, warnings } = batch?;
-                warnings.into_iter().for_each(|warning| store.observer.warn(warning));
-                let json = json.strip_prefix(',').filter(|_| summary.objects == 0).unwrap_or(&json);
+                let batch = batch?;
+                batch.warnings.into_iter().for_each(|warning| store.observer.warn(warning));
+                let json = batch.json.strip_prefix(',').filter(|_| objects == 0).unwrap_or(&batch.json);
                 out.write_all(json.as_bytes()).map_err(UnflattenError::Write)?;
-                summary = Summary { rows: summary.rows + rows, objects: summary.objects + objects };
-                report(store.observer, Progress::Written { rows: summary.rows, total: self.0.len() as u64 })
+                rows += batch.rows;
+                objects += batch.objects;
+                report(store.observer, Progress::Written { rows, total: self.rows() })
             },
         )?;
-        Ok(summary)
+        Ok(objects)
     }
 }
 

@@ -114,6 +114,8 @@ pub struct Summary {
     pub rows: u64,
     /// The objects in the root list.
     pub objects: u64,
+    /// Whether some heading names a field of the schema. True if there is no schema.
+    pub fits_schema: bool,
 }
 
 /// Unflattens any number of spreadsheets with one set of options.
@@ -181,8 +183,9 @@ impl Unflattener {
         write_string(list_key, &mut opening);
         opening.push_str(":[");
         out.write_all(opening.as_bytes()).map_err(UnflattenError::Write)?;
-        let summary = order.write(&tables, &store, out)?;
+        let objects = order.write(&tables, &store, out)?;
         out.write_all(b"\n]}\n").and_then(|()| out.flush()).map_err(UnflattenError::Write)?;
-        Ok(summary)
+        let fits_schema = rules.schema.is_none() || tables.iter().any(Table::names_a_field);
+        Ok(Summary { rows: order.rows(), objects, fits_schema })
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Table<'a> {
                 warn(Some(column), Problem::RepeatedHeading);
             }
         }
-        if self.rules.schema.is_some() && self.headings().all(|(_, heading)| heading.fit == Fit::Unknown) {
+        if self.rules.schema.is_some() && !self.names_a_field() {
             warn(None, Problem::NoKnownHeading);
         }
     }
@@ -152,6 +152,10 @@ impl<'a> Table<'a> {
 
     pub fn batches(&self) -> impl Iterator<Item = &[Row]> {
         batches(self.rows(), |row| row.size(), |_, _| false)
+    }
+
+    pub fn names_a_field(&self) -> bool {
+        self.headings().any(|(_, heading)| heading.fit != Fit::Unknown)
     }
 
     pub fn has_id_column(&self) -> bool {

@@ -214,7 +214,8 @@ impl Values<'_> {
 
     /// Announces a value if it is a package.
     fn package<'p>(&mut self, outline: &Outline, place: Place<'p>) -> Result<Option<Package<'p>>, Halt> {
-        let Some(array) = outline.array.filter(|_| outline.kind() != Some(Kind::Record)) else { return Ok(None) };
+        let is_package = matches!(outline.kind(), Some(Kind::ReleasePackage | Kind::RecordPackage));
+        let Some(array) = outline.array.filter(|_| is_package) else { return Ok(None) };
         let metadata = format!("{{{}}}", members_text(&outline.members, "", ",").trim_end_matches(','));
         let package = Package { array, metadata, entries: outline.entries, place };
         (self.emit)(Found::Package(&package)).map(|()| Some(package))

@@ -105,7 +105,9 @@ impl Outline {
         let has = |name| {
             self.array == Some(name) || self.get(name).is_some_and(|text| text.is_empty() || text.starts_with('['))
         };
-        if has("records") {
+        if self.get("ocid").is_some() && self.get("tag").is_some() && self.get("compiledRelease").is_none() {
+            Some(Kind::Release)
+        } else if has("records") {
             Some(Kind::RecordPackage)
         } else if self.get("compiledRelease").is_some() || (has("releases") && self.get("ocid").is_some()) {
             Some(Kind::Record)

@@ -119,3 +119,25 @@ fn nesting_is_limited() {
 fn a_workbook_is_not_opened_as_an_archive() {
     assert!(packages(&[], zip(&[("xl/workbook.xml", b"<a/>")])).refusal().contains("spreadsheet"));
 }
+
+#[test]
+fn damage_anywhere_in_an_archive_is_bad_data_and_no_fault_of_this_machine() {
+    let stages = stages(Kind::ReleasePackage, &[]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for case in [
+        "rar5/data.rar",
+        "tar-gz-lines/data.tar.gz",
+        "zip-bzip2/data.zip",
+        "zip-deflate64/data.zip",
+        "zip-nested/data.zip",
+        "zip64-streamed/data.zip",
+    ] {
+        let archive = fs::read(format!("{}/tests/fixtures/inputs/{case}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        for _ in 0..40 {
+            let mut damaged = archive.clone();
+            damaged[random.usize(..archive.len())] = if random.bool() { 0xFF } else { random.u8(..) };
+            // The shelf fails the test if the stages blame this machine, or leave a scratch file.
+            Shelf::new(usize::MAX).take(&stages, "a.zip", on_disk(&damaged));
+        }
+    }
+}

@@ -4,6 +4,7 @@
 //! checked by serde_json, and handed over as the text that it came as, so numbers keep their spelling and memory
 //! follows the largest value asked for. [`select`] walks to the values that JSON Pointers name.
 
+mod containers;
 mod error;
 mod select;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod tests;
 mod walker;
 mod window;
 
+pub use containers::{Items, Key, Members};
 pub use error::{Error, Position, Problem};
 pub use select::{Container, Match, Segment, Selection, select, select_in};
-pub use walker::{Items, Key, Members, Walker};
+pub use walker::Walker;

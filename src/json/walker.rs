@@ -27,20 +27,6 @@ const SKIP_DEPTH: u32 = 8;
 /// ```
 pub struct Walker<'a>(Window<'a>);
 
-/// A place among an object's members.
-pub struct Members {
-    begun: bool,
-}
-
-/// A place among an array's items.
-pub struct Items {
-    begun: bool,
-}
-
-/// The key of a member.
-#[derive(Clone, Debug)]
-pub struct Key(String);
-
 impl<'a> Walker<'a> {
     /// Walks bytes in place. No value that it gives is longer than `max_value` bytes.
     pub fn in_memory(bytes: &'a [u8], max_value: u64) -> Self {
@@ -136,16 +122,6 @@ impl<'a> Walker<'a> {
     /// Passes the next value without holding all of it.
     pub fn skip(&mut self) -> Result<(), Error> {
         self.skip_within(SKIP_DEPTH)
-    }
-
-    /// Enters the object that is next.
-    pub fn object(&mut self) -> Result<Members, Error> {
-        self.expect(b'{', "expected an object").map(|()| Members { begun: false })
-    }
-
-    /// Enters the array that is next.
-    pub fn array(&mut self) -> Result<Items, Error> {
-        self.expect(b'[', "expected an array").map(|()| Items { begun: false })
     }
 
     /// Checks that nothing but white space remains.
@@ -274,18 +250,15 @@ impl<'a> Walker<'a> {
         if length as u64 > self.0.max_value { Err(Error::TooLarge(self.0.max_value)) } else { Ok(()) }
     }
 
-    fn eat(&mut self, byte: u8) -> Result<bool, Error> {
+    /// Passes `byte`, if it is next.
+    pub(super) fn eat(&mut self, byte: u8) -> Result<bool, Error> {
         let found = self.peek()? == Some(byte);
         self.0.take(usize::from(found));
         Ok(found)
     }
 
-    fn expect(&mut self, byte: u8, reason: &str) -> Result<(), Error> {
-        if self.eat(byte)? { Ok(()) } else { Err(self.unexpected(reason)) }
-    }
-
     /// The error for whatever is at the cursor.
-    fn unexpected(&self, reason: &str) -> Error {
+    pub(super) fn unexpected(&self, reason: &str) -> Error {
         let problem = match self.0.rest().first() {
             None if self.offset() == 0 => Problem::Empty,
             None => Problem::CutShort,
@@ -297,54 +270,5 @@ impl<'a> Walker<'a> {
 
     fn invalid(&self, problem: Problem, ahead: usize) -> Error {
         Error::Invalid { problem, at: self.0.position(ahead) }
-    }
-}
-
-impl Members {
-    /// Passes the next key, after which the caller passes its value. `None` once it has left the object.
-    pub fn next(&mut self, walker: &mut Walker) -> Result<Option<Key>, Error> {
-        if walker.eat(b'}')? {
-            return Ok(None);
-        }
-        if std::mem::replace(&mut self.begun, true) {
-            walker.expect(b',', "expected `,` or `}`")?;
-        }
-        if walker.peek()? != Some(b'"') {
-            return Err(walker.unexpected("expected a key"));
-        }
-        let key = Key(walker.value()?.to_owned());
-        walker.expect(b':', "expected `:`").map(|()| Some(key))
-    }
-}
-
-impl Items {
-    /// Moves to the next item, which the caller then passes. False once it has left the array.
-    pub fn next(&mut self, walker: &mut Walker) -> Result<bool, Error> {
-        if walker.eat(b']')? {
-            return Ok(false);
-        }
-        if std::mem::replace(&mut self.begun, true) {
-            walker.expect(b',', "expected `,` or `]`")?;
-        }
-        Ok(true)
-    }
-
-    /// Expects no comma before the next item, as after [`Walker::until_line`].
-    pub fn resume(&mut self) {
-        self.begun = false;
-    }
-}
-
-impl Key {
-    /// Its JSON text, with the quotation marks.
-    pub fn text(&self) -> &str {
-        &self.0
-    }
-
-    /// What it spells.
-    pub fn name(&self) -> Cow<'_, str> {
-        let inner = &self.0[1..self.0.len() - 1];
-        let unescaped = inner.contains('\\').then(|| serde_json::from_str(&self.0).ok()).flatten();
-        unescaped.map_or(Cow::Borrowed(inner), Cow::Owned)
     }
 }

@@ -111,3 +111,18 @@ pub(super) fn process<Done: Send>(
         consume,
     )
 }
+
+/// A source of these packages, named `1.json`, `2.json` and so on.
+#[cfg(test)]
+pub(super) fn packages(packages: Vec<serde_json::Value>) -> impl Source {
+    move |visit: Visit| {
+        for (mut shell, number) in packages.into_iter().zip(1..) {
+            let list = if shell.get("records").is_some() { List::Records } else { List::Releases };
+            let entries = std::mem::take(shell[list.key()].as_array_mut().unwrap());
+            let (name, version) = (format!("{number}.json"), Version::of_package(shell["version"].as_str()));
+            visit(Part::Package(Package { name, list, version, shell: Some(shell.to_string()) }))?;
+            entries.iter().try_for_each(|entry| visit(Part::Entry(&entry.to_string())))?;
+        }
+        Ok(())
+    }
+}

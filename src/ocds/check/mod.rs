@@ -5,6 +5,8 @@
 
 mod instance;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod validators;
 mod violation;
 

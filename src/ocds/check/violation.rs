@@ -38,7 +38,7 @@ impl Violation {
             file: file.into(),
             ocid: ocid.map(str::to_owned),
             path: [base, error.instance_path().as_str()].concat(),
-            keyword: error.kind().keyword().into(),
+            keyword: keyword(error).into(),
             message: message(error),
             value: quote(error.instance()),
             detail: nearest(error).map(|inner| format!("{base}{}: {}", inner.instance_path(), message(inner))),
@@ -67,6 +67,16 @@ impl Violation {
 }
 
 const REPEATED_ITEMS: &str = "the list has items that are the same";
+
+/// The Draft 4 keyword that is broken. The validator names some errors as later drafts do, or by their effect.
+fn keyword<'a>(error: &'a ValidationError) -> &'a str {
+    match error.kind() {
+        ValidationErrorKind::ExclusiveMaximum { .. } => "maximum",
+        ValidationErrorKind::ExclusiveMinimum { .. } => "minimum",
+        ValidationErrorKind::Required { .. } if !error.schema_path().as_str().ends_with("/required") => "dependencies",
+        kind => kind.keyword(),
+    }
+}
 
 fn message(error: &ValidationError) -> String {
     match error.kind() {

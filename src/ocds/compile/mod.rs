@@ -6,6 +6,8 @@
 mod merge;
 mod merged;
 mod place;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 

@@ -2,6 +2,8 @@
 
 mod parties;
 mod release;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Write};
 use std::mem;

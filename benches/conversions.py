@@ -1,0 +1,148 @@
+#!/usr/bin/env python3
+"""Times compile, upgrade, check and unflatten beside the tools that people use for them, in one run.
+
+    pip install flattentool ocdskit ocdsmerge-rs 'jsonschema[format]'
+    benches/conversions.py target/release/crawl CORPUS --schemas SCHEMAS --workbook FILE.xlsx
+
+The input is made from the corpus: its releases are repeated under made-up OCIDs, ids and dates, several to an OCID and
+far apart. Memory is measured by GNU time.
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+RELEASES_PER_PROCESS = 4
+RELEASES_PER_PACKAGE = 100
+PEERS = Path(sys.executable).parent
+PEER_SCRIPT = (sys.executable, Path(__file__).with_name("conversion_peers.py"))
+PACKAGE = '{"uri":"https://publisher.example/","publishedDate":"2020-01-01T00:00:00Z","publisher":{"name":"Made up"},'
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    command: Sequence[str | Path]
+    statuses: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    stdin: Path
+    ours: Tool
+    peers: Sequence[Tool]
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float
+    lines: int
+
+
+def read_corpus(folder: Path) -> list[list[str]]:
+    """Each publisher's releases, as JSON that lacks its opening brace and the fields that are made up."""
+    publishers = []
+    for path in sorted(folder.glob("*.jsonl")):
+        releases = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+        rest = [{key: value for key, value in one.items() if key not in {"ocid", "id", "date"}} for one in releases]
+        publishers.append([json.dumps(one, ensure_ascii=False, separators=(",", ":"))[1:] for one in rest])
+    if not publishers:
+        sys.exit(f"{folder} has no .jsonl files")
+    return publishers
+
+
+def make_releases(publishers: list[list[str]], count: int) -> Iterator[str]:
+    chance = random.Random(1)
+    processes = chance.choices(publishers, [len(one) for one in publishers], k=count // RELEASES_PER_PROCESS or 1)
+    for number in range(count):
+        process = number % len(processes)
+        date = f"2020-{chance.randint(1, 12):02}-{chance.randint(1, 28):02}T00:00:00Z"
+        yield f'{{"ocid":"ocds-213czf-{process}","id":"{number}","date":"{date}",{chance.choice(processes[process])}'
+
+
+def write_packages(path: Path, releases: Iterator[str], version: str) -> Path:
+    with path.open("w", encoding="utf-8") as file:
+        while batch := [release for _, release in zip(range(RELEASES_PER_PACKAGE), releases)]:
+            file.write(f'{PACKAGE}"version":"{version}","releases":[{",".join(batch)}]}}\n')
+    return path
+
+
+def measure(tool: Tool, stdin: Path, folder: Path) -> Cost:
+    usage, output, messages = folder / "usage", folder / "output", folder / "messages"
+    with stdin.open("rb") as source, output.open("wb") as out, messages.open("wb") as err:
+        start = time.perf_counter()
+        command = ["time", "-q", "-f", "%U %S %M", "-o", usage, *tool.command]
+        status = subprocess.run([str(word) for word in command], stdin=source, stdout=out, stderr=err).returncode
+        wall = time.perf_counter() - start
+    if status not in tool.statuses:
+        sys.exit(f"{tool.name} ended with status {status}:\n{messages.read_text(errors='replace')[-2000:]}")
+    user, system, kilobytes = map(float, usage.read_text().split())
+    with output.open("rb") as written:
+        return Cost(wall, user + system, kilobytes / 1024, sum(1 for _ in written))
+
+
+def plan(args: argparse.Namespace, folder: Path) -> Iterator[Work]:
+    crawl, schema = args.crawl, args.schemas / "release-schema.json"
+    corpus = read_corpus(args.corpus)
+
+    def packages(version: str) -> Path:
+        path = folder / f"packages-{version}.jsonl"
+        return path if path.exists() else write_packages(path, make_releases(corpus, args.releases), version)
+
+    if "compile" in args.only:
+        kit = Tool("OCDS Kit", [PEERS / "ocdskit", "compile", "--schema", schema])
+        script = Tool("ocdsmerge-rs", [*PEER_SCRIPT, "compile", args.schemas])
+        yield Work("compile", packages("1.1"), Tool("crawl", [crawl, "compile", packages("1.1")]), [kit, script])
+    if "check" in args.only:
+        ours = Tool("crawl", [crawl, "check", "--format", "json", packages("1.1")], statuses=(0, 1))
+        yield Work("check", packages("1.1"), ours, [Tool("jsonschema", [*PEER_SCRIPT, "check", args.schemas])])
+    if "upgrade" in args.only:
+        kit = Tool("OCDS Kit", [PEERS / "ocdskit", "upgrade", "1.0:1.1"])
+        yield Work("upgrade", packages("1.0"), Tool("crawl", [crawl, "upgrade", packages("1.0")]), [kit])
+    if "unflatten" in args.only and args.workbook:
+        ours = Tool("crawl", [crawl, "unflatten", args.workbook, "--metatab-name", "Meta", "--metatab-vertical"])
+        options = "-f xlsx -m releases -r ocid --metatab-name Meta --metatab-vertical-orientation".split()
+        peer = Tool("Flatten Tool", [PEERS / "flatten-tool", "unflatten", args.workbook, "-s", schema, *options])
+        yield Work("unflatten", args.workbook, ours, [peer])
+
+
+def main() -> None:
+    kinds = ["compile", "check", "upgrade", "unflatten"]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("crawl", type=Path, help="the executable")
+    parser.add_argument("corpus", type=Path, help="a folder with a .jsonl file of releases for each publisher")
+    parser.add_argument("--schemas", type=Path, required=True, help="a folder of the OCDS 1.1 schemas, for the peers")
+    parser.add_argument("--workbook", type=Path, help="an XLSX file with a vertical Meta sheet, to unflatten")
+    parser.add_argument("--releases", type=int, default=100_000, help="how many releases (default %(default)s)")
+    parser.add_argument("--only", nargs="+", choices=kinds, default=kinds)
+    parser.add_argument("--no-peers", action="store_true", help="run only crawl, as for an input of gigabytes")
+    args = parser.parse_args()
+    args.crawl = args.crawl.resolve()
+
+    print("| Work | Input MB | Tool | Wall s | CPU s | Peak MB | Lines out | Wall ÷ crawl's | CPU ÷ crawl's |")
+    print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    with tempfile.TemporaryDirectory() as folder:
+        for work in plan(args, Path(folder)):
+            ours = measure(work.ours, work.stdin, Path(folder))
+            for tool in [work.ours, *([] if args.no_peers else work.peers)]:
+                cost = ours if tool is work.ours else measure(tool, work.stdin, Path(folder))
+                print(
+                    f"| {work.name} | {work.stdin.stat().st_size / 1e6:.0f} | {tool.name} | {cost.wall:.2f} "
+                    f"| {cost.cpu:.2f} | {cost.megabytes:.0f} | {cost.lines} | {cost.wall / ours.wall:.1f} "
+                    f"| {cost.cpu / max(ours.cpu, 0.01):.1f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()

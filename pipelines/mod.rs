@@ -57,21 +57,21 @@ impl Stages {
     pub fn new(format: &Format, limits: Limits, sample: Option<u64>) -> Result<Self, String> {
         Ok(Self { recipe: Recipe::new(format, limits)?, limits, sample: sample.filter(|size| *size > 0) })
     }
+}
 
+impl Pipeline for Stages {
     /// Applies only the format's encoding and its repairs of text, so that a spider can read the body as JSON.
     ///
     /// A body that isn't JSON, such as an archive or a web page, comes back as it is, as does any body if the format has
     /// no such stage. A large result goes to a hidden file in `folder`. Converted text starts with a UTF-8 byte order
     /// mark, so that the pipeline doesn't convert it again.
-    pub fn mend(&self, body: &Body, folder: &Path) -> io::Result<Body> {
+    fn readable(&self, body: &Body, folder: &Path) -> io::Result<Body> {
         match self.recipe.mend(body, &Folder(folder)) {
             Ok(mended) => Ok(mended.unwrap_or_else(|| body.clone())),
             Err(fault) => Err(into_io(fault)),
         }
     }
-}
 
-impl Pipeline for Stages {
     fn process(&self, file: File, store: &dyn Store) -> Result<(), Halt> {
         Job { stages: self, payload: &file, store }.run()
     }

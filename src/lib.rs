@@ -1,12 +1,16 @@
 //! Collects public data from publishers that are slow, odd and unreliable.
 
-pub mod ocds;
-
-pub mod model;
-
+pub mod cli;
+pub mod crawler;
+pub mod engine;
 pub mod json;
+#[path = "../middlewares/mod.rs"]
+pub mod middlewares;
+pub mod model;
+pub mod ocds;
+#[path = "../pipelines/mod.rs"]
+pub mod pipelines;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;
 
-#[path = "../pipelines/mod.rs"]
-pub mod pipelines;
+pub use crawler::{Config, Crawler, Options};

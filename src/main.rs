@@ -1,3 +1,5 @@
 //! The `crawl` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    crawl::cli::main(crawl::spiders::Registry::builtin())
+}

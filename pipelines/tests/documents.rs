@@ -165,7 +165,7 @@ fn a_mended_body_is_stored_as_the_original_is() {
     let (declared, either) = (Decode::Encoding("latin-1".into()), Decode::Utf8Or("latin1".into()));
     for (encoding, bytes) in [(declared, latin1), (either.clone(), latin1), (either, utf8)] {
         let stages = stages(Kind::ReleasePackage, &[encoding, Decode::Repair(Repair::LeadingZeros)]);
-        let mend = |bytes: &[u8]| stages.mend(&on_disk(bytes), &std::env::temp_dir()).unwrap().bytes().unwrap();
+        let mend = |bytes: &[u8]| stages.readable(&on_disk(bytes), &std::env::temp_dir()).unwrap().bytes().unwrap();
         assert_eq!(mend(bytes), "\u{FEFF}{\"releases\":[\"£\",0]}");
         for body in [bytes, &mend(bytes)] {
             assert_eq!(process(&stages, "a.json", body).files["a.json"], r#"{"releases":["£",0]}"#);

@@ -1,12 +1,10 @@
 //! Requests: plain data, so that the journal can keep them.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use url::Url;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Formatter, Spool, formatters};
+use super::{Formatter, Handling, formatters};
 
 /// An HTTP request, or a local file, and how to treat its answer.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -55,30 +53,6 @@ pub enum Retry {
     Usual,
     /// Not after an error status, which is this publisher's settled answer.
     NetworkOnly,
-}
-
-/// What the engine tells the middlewares about one attempt at a request.
-#[derive(Clone, Debug, Default)]
-pub struct Handling {
-    /// Whether it is one of the spider's first requests.
-    pub first: bool,
-    /// How many attempts have failed already.
-    pub failures: u32,
-    /// Whether an earlier answer was rejected, so that a cached one won't do.
-    pub fresh: bool,
-    /// The version of the answer that is already held.
-    pub conditions: Conditions,
-    /// Where a large body goes. With none, it goes to a temporary file.
-    pub spool: Option<Arc<Spool>>,
-}
-
-/// What identifies a version of an answer.
-#[derive(Clone, Debug, Default, Eq, PartialEq)]
-pub struct Conditions {
-    /// Its `ETag`.
-    pub etag: Option<String>,
-    /// Its `Last-Modified`.
-    pub last_modified: Option<String>,
 }
 
 /// A request, and who handles its answer.

@@ -17,6 +17,8 @@ pub const DEFAULTS: &str = include_str!("../../settings.toml");
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub paths: Paths,
+    pub run: Run,
+    pub log: Log,
     pub http: Http,
     pub tls: Tls,
     pub retry: RetrySettings,
@@ -39,6 +41,43 @@ pub struct Paths {
     pub output: PathBuf,
     pub spiders: PathBuf,
     pub pluck: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Run {
+    pub max_spiders: std::num::NonZeroUsize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    pub level: LogLevel,
+    pub file: String,
+    pub format: LogFormat,
+}
+
+/// Scrapy's names are accepted too.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    #[serde(alias = "ERROR", alias = "CRITICAL")]
+    Error,
+    #[serde(alias = "WARNING")]
+    Warning,
+    #[serde(alias = "INFO")]
+    Info,
+    #[serde(alias = "DEBUG")]
+    Debug,
+    Trace,
+    Bodies,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -5,13 +5,16 @@ use std::path::Path;
 
 use tempfile::TempPath;
 
-use super::{File, FileError};
+use super::{Body, File, FileError};
 
 /// Turns payloads into data files. It runs on blocking threads, on several payloads at once.
 pub trait Pipeline: Send + Sync {
     /// Decodes one payload, and gives `store` each data file that it makes and each unit that it sets aside. The same
     /// payload always gives the same names and places.
     fn process(&self, file: File, store: &dyn Store) -> Result<(), Halt>;
+
+    /// A body as its spider should see it: in UTF-8, and with the declared repairs. A large one goes in `folder`.
+    fn readable(&self, body: &Body, folder: &Path) -> io::Result<Body>;
 
     /// Calls `visit` with the identities of each entry in a stored file. An update has found an entry again if it has
     /// found all of its identities.

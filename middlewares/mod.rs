@@ -1,0 +1,120 @@
+//! Tower layers, one a file, and the two stacks that they make.
+//!
+//! A request passes the [`intake`] stack once, before it is queued, and the [`fetcher`] stack at each attempt.
+
+#[macro_use]
+mod layer;
+
+mod arguments;
+mod auth;
+mod challenge;
+mod cookies;
+mod date_range;
+mod file_names;
+mod hosts;
+mod liveness;
+mod redirects;
+mod retry;
+mod robots;
+mod secrets;
+mod throttle;
+mod token;
+mod transport;
+mod vault;
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tower::util::BoxCloneSyncService;
+use tower::{ServiceBuilder, ServiceExt, service_fn};
+
+pub use arguments::ArgumentsLayer;
+pub use auth::AuthLayer;
+pub use challenge::ChallengeLayer;
+pub use cookies::CookiesLayer;
+pub use date_range::DateRangeLayer;
+pub use file_names::FileNamesLayer;
+pub use hosts::Hosts;
+pub use layer::{Around, Middleware, Rewrite, Rewriting};
+pub use liveness::LivenessLayer;
+pub use redirects::RedirectsLayer;
+pub use retry::RetryLayer;
+pub use robots::RobotsLayer;
+pub use secrets::SecretsLayer;
+pub use throttle::ThrottleLayer;
+pub use transport::{Clients, Recording, Route};
+pub use vault::{OMITTED, Vault};
+
+use crate::model::{Description, Fetcher, Intake, Plan, Request, Settings};
+
+/// What the crawls of one process share: where requests go, the connections, and each host's pace.
+#[derive(Clone, Default)]
+pub struct Network {
+    /// Where requests go.
+    pub route: Route,
+    /// The pace and robots.txt of each host.
+    pub hosts: Arc<Hosts>,
+    /// The HTTP clients, with their open connections.
+    pub clients: Arc<Clients>,
+}
+
+/// The stack that each attempt at a request goes through, outermost first.
+///
+/// `credentials` are the values of those that the spider declares. The error names a setting that can't be used.
+pub fn fetcher(
+    network: &Network,
+    description: &Description,
+    settings: &Settings,
+    vault: &Arc<Vault>,
+    credentials: BTreeMap<String, String>,
+) -> Result<Fetcher, String> {
+    let redirects = RedirectsLayer::new(settings.limits.max_redirects, vault.clone());
+    let stack = ServiceBuilder::new()
+        // Outside the throttle: each attempt waits its turn.
+        .layer(RetryLayer::new(settings.retry.clone()))
+        // Outside robots.txt and the throttle: a hop may change host.
+        .layer(redirects.clone())
+        .layer(CookiesLayer::new(settings.http.cookies))
+        .layer(RobotsLayer::new(settings.politeness.robots, network.hosts.clone(), redirects))
+        .layer(ThrottleLayer::new(settings, network.hosts.clone(), !matches!(network.route, Route::Replay(_))))
+        // Inside the throttle, so that our own waits never count as the host's silence.
+        .layer(LivenessLayer::new(settings.retry.max_attempts.get()))
+        .layer(ChallengeLayer::new(description, &settings.challenge, vault.clone())?)
+        // Innermost: tokens are fresh after a wait, and no other layer sees a secret.
+        .layer(AuthLayer::new(description.auth.clone(), credentials, vault.clone()))
+        .service(transport::service(network, settings, vault.clone())?);
+    Ok(Fetcher::new(stack))
+}
+
+/// The stack that a spider's requests go through before they are queued, outermost first.
+pub fn intake(description: &Description, plan: &Plan, vault: &Arc<Vault>) -> Arc<dyn Intake> {
+    let stack = ServiceBuilder::new()
+        .layer(DateRangeLayer::new(description.dates.as_ref(), plan.range))
+        // After the dates: the user's `qs:` has the last word.
+        .layer(ArgumentsLayer::new(plan))
+        // Before the names, which are made from the URL.
+        .layer(SecretsLayer::new(vault.clone()))
+        .layer(FileNamesLayer::new(&description.format.kind))
+        .service(service_fn(|request| std::future::ready(Ok(request))));
+    Arc::new(IntakeStack { stack: BoxCloneSyncService::new(stack), vault: vault.clone() })
+}
+
+struct IntakeStack {
+    stack: BoxCloneSyncService<Request, Request, Infallible>,
+    vault: Arc<Vault>,
+}
+
+impl Intake for IntakeStack {
+    fn admit(&self, request: Request) -> Request {
+        match self.stack.clone().oneshot(request).now_or_never() {
+            Some(Ok(request)) => request,
+            None => unreachable!("rewriting a request never waits"),
+        }
+    }
+
+    fn mask(&self, text: &str) -> String {
+        self.vault.mask_text(text)
+    }
+}

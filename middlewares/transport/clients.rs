@@ -1,0 +1,109 @@
+//! HTTP clients, made when first needed and shared by the spiders whose settings agree.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::{Certificate, Client, Proxy};
+use url::Url;
+
+use crate::model::Settings;
+use crate::model::settings::IpVersion;
+
+/// The process's HTTP clients.
+#[derive(Default)]
+pub struct Clients(Mutex<HashMap<(Connecting, Trust), Client>>);
+
+/// The settings that a client is built with.
+#[derive(Clone, Eq, Hash, PartialEq)]
+pub(super) struct Connecting {
+    proxy: String,
+    source: Option<IpAddr>,
+    timeout: Duration,
+    certificates: Vec<Vec<u8>>,
+    insecure_hosts: Vec<String>,
+    proxy_has_tls: bool,
+}
+
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+enum Trust {
+    /// Plain HTTP needs no certificates, and loading the system's takes longer than a small crawl.
+    Nobody,
+    Verified,
+    Anybody,
+}
+
+impl Connecting {
+    pub(super) fn new(settings: &Settings) -> Result<Self, String> {
+        let proxy = settings.http.proxy.clone();
+        if !proxy.is_empty() && Proxy::all(&proxy).is_err() {
+            return Err("The setting http.proxy isn't a proxy's URL, such as http://localhost:3128.".into());
+        }
+        for host in &settings.tls.insecure_hosts {
+            tracing::warn!("the certificate of {host} won't be verified (tls.insecure_hosts)");
+        }
+        let variables = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(std::env::var);
+        let proxy_has_tls = variables.iter().flatten().chain([&proxy]).any(|url| url.starts_with("https:"));
+        Ok(Self {
+            proxy_has_tls,
+            proxy,
+            source: match settings.http.ip_version {
+                IpVersion::Any => None,
+                IpVersion::V4 => Some(Ipv4Addr::UNSPECIFIED.into()),
+                IpVersion::V6 => Some(Ipv6Addr::UNSPECIFIED.into()),
+            },
+            timeout: settings.http.connect_timeout,
+            certificates: settings.tls.extra_certificates.iter().map(|entry| pem(entry)).collect::<Result<_, _>>()?,
+            insecure_hosts: settings.tls.insecure_hosts.clone(),
+        })
+    }
+
+    fn trust(&self, url: &Url) -> Trust {
+        let listed = |name: &String| url.host_str().is_some_and(|host| host.eq_ignore_ascii_case(name));
+        match url.scheme() {
+            "http" if !self.proxy_has_tls => Trust::Nobody,
+            "https" if self.insecure_hosts.iter().any(listed) => Trust::Anybody,
+            _ => Trust::Verified,
+        }
+    }
+
+    fn build(&self, trust: Trust) -> reqwest::Result<Client> {
+        let mut builder = Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(self.timeout)
+            .local_address(self.source);
+        if !self.proxy.is_empty() {
+            builder = builder.proxy(Proxy::all(&self.proxy)?);
+        }
+        let extra = self.certificates.iter().flat_map(|pem| Certificate::from_pem_bundle(pem)).flatten();
+        match trust {
+            Trust::Nobody => builder.tls_certs_only([]),
+            Trust::Verified => builder.tls_certs_merge(extra),
+            Trust::Anybody => builder.tls_danger_accept_invalid_certs(true),
+        }
+        .build()
+    }
+}
+
+impl Clients {
+    pub(super) fn get(&self, connecting: &Connecting, url: &Url) -> reqwest::Result<Client> {
+        let key = (connecting.clone(), connecting.trust(url));
+        let mut clients = self.0.lock();
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let client = connecting.build(key.1)?;
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+}
+
+fn pem(entry: &str) -> Result<Vec<u8>, String> {
+    let inline = entry.contains("-----BEGIN");
+    let wrong = |why: String| format!("tls.extra_certificates: {}: {why}.", if inline { "the text" } else { entry });
+    let bytes = if inline { entry.into() } else { std::fs::read(entry).map_err(|error| wrong(error.to_string()))? };
+    match Certificate::from_pem_bundle(&bytes) {
+        Ok(certificates) if !certificates.is_empty() => Ok(bytes),
+        _ => Err(wrong("there is no certificate in PEM form".into())),
+    }
+}

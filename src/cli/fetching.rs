@@ -1,0 +1,74 @@
+//! The options of every command that fetches.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use url::Url;
+
+use super::Usage;
+use super::global::App;
+use crate::crawler::Crawler;
+use crate::middlewares::{Recording, Route};
+
+#[derive(Args)]
+#[command(next_help_heading = "Network and place")]
+pub(super) struct Fetching {
+    /// Put crawl directories in this folder [default: data]
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<String>,
+    /// Send each request to this URL, followed by the publisher's
+    #[arg(long, value_name = "URL", value_parser = web_url)]
+    mirror: Option<Url>,
+    /// Answer from a recording, with no network
+    #[arg(long, value_name = "FILE.har", conflicts_with = "mirror")]
+    replay: Option<PathBuf>,
+    /// Requests in flight for each host [default: the spider's]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// Drop every delay and load limit: only for servers that you run
+    #[arg(long)]
+    no_throttle: bool,
+}
+
+fn web_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("it must be a URL that starts with http:// or https://")
+}
+
+impl Fetching {
+    pub(super) fn crawler(&self, app: &App) -> anyhow::Result<Crawler> {
+        let mut config = app.config.clone();
+        let flags = [
+            ("paths.output", self.output.clone()),
+            ("politeness.concurrency", self.concurrency.map(|number| number.to_string())),
+            ("politeness.throttle", self.no_throttle.then(|| "false".to_owned())),
+        ];
+        for (key, value) in flags {
+            value.map_or(Ok(()), |value| config.set(key, &value)).map_err(Usage)?;
+        }
+        let route = match (&self.mirror, &self.replay) {
+            (Some(url), _) => Route::Mirror(url.clone()),
+            (_, Some(path)) => Route::Replay(Arc::new(Recording::open(path).map_err(Usage)?)),
+            _ => Route::Direct,
+        };
+        Ok(Crawler::new(config, route))
+    }
+
+    /// These options as they would be typed again, less the output folder.
+    pub(super) fn words(&self) -> Vec<String> {
+        let mut words = option_words([
+            ("--mirror", self.mirror.as_ref().map(Url::to_string)),
+            ("--replay", self.replay.as_ref().map(|path| path.display().to_string())),
+            ("--concurrency", self.concurrency.map(|number| number.to_string())),
+        ]);
+        words.extend(self.no_throttle.then(|| "--no-throttle".to_owned()));
+        words
+    }
+}
+
+/// Each option that has a value, and that value.
+pub(super) fn option_words(options: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<String> {
+    options.into_iter().filter_map(|(option, value)| Some([option.to_owned(), value?])).flatten().collect()
+}

@@ -1,0 +1,97 @@
+//! The command line: a file for each command, and what they share.
+//!
+//! A program with spiders of its own gets all of it by calling [`main`] with its registry.
+
+mod crawling;
+mod fetching;
+mod get;
+mod global;
+mod logging;
+mod progress;
+mod run;
+mod status;
+mod summary;
+mod table;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::engine;
+use crate::spiders::Registry;
+use global::{App, Global};
+
+/// Collects public data, first of all government contracting data (OCDS), and tells the truth about what it got.
+#[derive(Parser)]
+#[command(name = "crawl", version, max_term_width = 120, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  crawl list mexico
+  crawl run mexico_cdmx --from-date 2020-01 --until-date 2021-06
+  crawl status mexico_cdmx";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Crawl one or more publishers
+    Run(run::Run),
+    /// Crawl URLs or files, without a spider
+    Get(get::Get),
+    /// Say whether a crawl is complete, and if not, why
+    Status(status::Status),
+    /// Print every setting, with its default and meaning
+    #[command(after_help = "Example:\n  crawl settings > settings.toml")]
+    Settings,
+}
+
+/// A mistake in the command, which ends it with status 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// What a command comes to: its exit status, or the error that ended it.
+type Exit = anyhow::Result<u8>;
+
+/// Runs the command that this process was given, with the spiders in `registry` and the user's own.
+pub fn main(registry: Registry) -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    let outcome = global.start(registry).and_then(|app| command.run(app));
+    ExitCode::from(outcome.unwrap_or_else(|error| report(&error)))
+}
+
+impl Command {
+    fn run(self, app: App) -> Exit {
+        match self {
+            Self::Run(command) => command.run(app),
+            Self::Get(command) => command.run(app),
+            Self::Status(command) => command.run(&app),
+            Self::Settings => Ok(io::stdout().write_all(crate::model::settings::DEFAULTS.as_bytes()).map(|()| 0)?),
+        }
+    }
+}
+
+fn report(error: &anyhow::Error) -> u8 {
+    let closed_pipe = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref() {
+        Some(engine::Error::Io(error)) => error.kind() == io::ErrorKind::BrokenPipe,
+        _ => cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe),
+    };
+    if error.chain().any(closed_pipe) {
+        return 0;
+    }
+    // An error that names its cause in its own text would otherwise say it twice.
+    let mut text = String::new();
+    for cause in error.chain().map(ToString::to_string) {
+        if !text.ends_with(&cause) {
+            text += &if text.is_empty() { cause } else { format!(": {cause}") };
+        }
+    }
+    logging::fatal(&text);
+    if error.is::<Usage>() || matches!(error.downcast_ref(), Some(engine::Error::Usage(_))) { 2 } else { 1 }
+}

@@ -1,0 +1,174 @@
+//! A crawl's summary in words: at the end of a run, and for `status`.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{DecimalBytes, HumanCount};
+
+use super::logging;
+use crate::crawler::Finished;
+use crate::engine::{Changes, Ending, FailureGroup, Outcome, Progress, Summary, directory};
+use crate::model::{Cause, Granularity};
+
+/// A number and its noun, given in the plural: "1 file", "1,200 files".
+pub(super) fn count(number: u64, plural: &str) -> String {
+    let singular = plural.strip_suffix("ies").map(|stem| format!("{stem}y"));
+    match number {
+        1 => format!("1 {}", singular.as_deref().unwrap_or(plural.trim_end_matches('s'))),
+        _ => format!("{} {plural}", HumanCount(number)),
+    }
+}
+
+/// Ends a run: the summary for people, and the directory for a script that reads standard output.
+pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) -> io::Result<()> {
+    let Finished { summary, temporary } = finished;
+    let mut lines = vec![format!("{}: {}, in {}", summary.spider, verdict(summary), seconds(time))];
+    lines.extend(holdings(summary));
+    let (politeness, network) = progress.meter.waits();
+    if politeness + network >= Duration::from_secs(1) {
+        lines.push(field(
+            "Waited",
+            &format!("{} for politeness, {} for the network", seconds(politeness), seconds(network)),
+        ));
+    }
+    lines.extend(troubles(summary, 1, temporary.is_none()));
+    match temporary {
+        Some(_) => lines.push(field("Dry run", "nothing was kept")),
+        None => lines.extend(whereabouts(summary)),
+    }
+    if logging::is_chatty() || !summary.complete {
+        logging::say(&lines.join("\n"));
+    }
+    if temporary.is_none() && !io::stdout().is_terminal() {
+        // A reader that has gone mustn't hide the crawl's exit status.
+        writeln!(io::stdout(), "{}", summary.directory.display()).ok();
+    }
+    Ok(())
+}
+
+pub(super) fn field(label: &str, value: &str) -> String {
+    format!("  {label:<10} {value}")
+}
+
+pub(super) fn seconds(time: Duration) -> String {
+    match time.as_secs() {
+        ..60 => format!("{:.1} s", time.as_secs_f64()),
+        whole => humantime::format_duration(Duration::from_secs(whole)).to_string(),
+    }
+}
+
+/// How a crawl stands, in a few words.
+pub(super) fn verdict(summary: &Summary) -> &'static str {
+    match (summary.outcome(), &summary.ending) {
+        _ if summary.running => "running",
+        (Outcome::Complete, _) => "complete",
+        (Outcome::Interrupted, _) => "interrupted",
+        (Outcome::Failed, _) => "failed",
+        (_, Some(Ending::OutOfTime)) => "incomplete (out of time)",
+        (_, None) => "incomplete (it was killed)",
+        _ => "incomplete",
+    }
+}
+
+/// What a crawl holds.
+pub(super) fn holdings(summary: &Summary) -> Vec<String> {
+    let Summary { files, entries, entry_kind, bytes, requests, .. } = *summary;
+    let within = if entry_kind == "files" { String::new() } else { format!("{} in ", count(entries, entry_kind)) };
+    let stored = match files {
+        0 if summary.complete => "nothing: the source has no data for these dates, so the range is empty".to_owned(),
+        0 => "nothing".to_owned(),
+        _ => {
+            format!("{within}{} ({}), from {}", count(files, "files"), DecimalBytes(bytes), count(requests, "requests"))
+        }
+    };
+    let mut lines = vec![field("Stored", &stored)];
+    lines.extend(summary.range.map(|range| field("Dates", &range.describe(Granularity::Date))));
+    if !summary.counts.is_empty() {
+        let counts: Vec<_> = summary.counts.iter().map(|(label, n)| format!("{label}: {}", HumanCount(*n))).collect();
+        lines.push(field("Of these", &counts.join(", ")));
+    }
+    if let Some(Changes { new, changed, unchanged, kept_entries }) = summary.update {
+        let kept = format!("; {} that the source no longer gives kept", count(kept_entries, entry_kind));
+        let kept = if kept_entries > 0 { &kept } else { "" };
+        lines.push(field("Update", &format!("files: {new} new, {changed} changed, {unchanged} unchanged{kept}")));
+    }
+    lines
+}
+
+/// Why a crawl that isn't complete isn't, in one line.
+pub(super) fn main_trouble(summary: &Summary) -> Option<String> {
+    let first = summary.groups.iter().flat_map(|group| group.examples.first()).find(|failure| !failure.expected);
+    match &summary.ending {
+        Some(Ending::GaveUp(why) | Ending::Fatal(why)) => Some(why.clone()),
+        _ if summary.found_nothing() => Some(nothing_found(summary).to_owned()),
+        _ => first.map(|failure| failure.message.clone()),
+    }
+}
+
+fn nothing_found(summary: &Summary) -> &'static str {
+    match summary.expected {
+        0 => "no data was found, though no dates narrowed the crawl: the source may have changed",
+        _ => "no data was found, and the source answered with errors: it may have moved",
+    }
+}
+
+/// What a crawl lacks, with up to `examples` of each cause.
+pub(super) fn troubles(summary: &Summary, examples: usize, kept: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(Ending::GaveUp(why) | Ending::Fatal(why)) = &summary.ending {
+        lines.push(field("Stopped", why));
+    } else if summary.found_nothing() {
+        lines.push(field("Failed", nothing_found(summary)));
+    }
+    for FailureGroup { count: number, examples: failures } in &summary.groups {
+        let Some(first) = failures.first() else { continue };
+        let cause = match (first.cause, first.status) {
+            (Cause::Status, Some(status)) => format!("HTTP {status}"),
+            (cause, _) => cause.label().to_owned(),
+        };
+        let (label, habit) =
+            if first.expected { ("Expected", ", a known habit of this publisher") } else { ("Failed", "") };
+        lines.push(field(label, &format!("{} × {cause}{habit}", HumanCount(*number))));
+        for failure in failures.iter().take(examples) {
+            let place = if failure.place.is_empty() { String::new() } else { format!(" ({})", failure.place) };
+            let why = if failure.cause == Cause::Status { String::new() } else { format!(": {}", failure.message) };
+            lines.push(field("", &format!("  {}{place}{why}", failure.url)));
+        }
+    }
+    if summary.set_aside > 0 && kept {
+        let folder = summary.directory.join(directory::SET_ASIDE);
+        lines.push(field("Set aside", &format!("{}, in {}", count(summary.set_aside, "units"), folder.display())));
+    }
+    if summary.queued > 0 && !summary.complete {
+        let more = if summary.header.all_started { "" } else { "at least " };
+        lines.push(field("Still due", &format!("{more}{}", count(summary.queued, "requests"))));
+    }
+    lines
+}
+
+/// Where a crawl is, and the command to give next.
+pub(super) fn whereabouts(summary: &Summary) -> Vec<String> {
+    let mut lines = vec![field("Directory", &summary.directory.display().to_string())];
+    lines.extend(resume_command(summary).map(|command| field("Carry on", &command)));
+    lines
+}
+
+/// The command that carries a crawl on, if it needs one.
+pub(super) fn resume_command(summary: &Summary) -> Option<String> {
+    if summary.complete || summary.running {
+        return None;
+    }
+    let name = summary.directory.file_name()?.to_string_lossy();
+    let output = summary.directory.parent().and_then(Path::parent).map(Path::to_string_lossy);
+    let output = output.as_deref().map(|output| if output.is_empty() { "." } else { output });
+    let place = output.filter(|output| *output != "data").into_iter().flat_map(|output| ["--output", output]);
+    let words =
+        summary.header.command.iter().map(String::as_str).chain(place).chain(["--crawl-time", &name, "--resume"]);
+    Some(shell_words(words))
+}
+
+/// Words as a shell would need them typed.
+pub(super) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    words.into_iter().map(|word| shell_escape::escape(word.into())).collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,245 @@
+//! The wiring: it joins a spider, the middlewares, the pipeline and the engine into a crawl.
+
+mod config;
+mod from_files;
+mod options;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use tempfile::TempDir;
+use tracing::Instrument;
+use url::Url;
+
+pub use config::Config;
+pub use options::Options;
+
+use crate::engine::journal::Journal;
+use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
+use crate::middlewares::{self, Network, OMITTED, Route, Vault};
+use crate::model::settings::Robots;
+use crate::model::{AnySpider, DateRange, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
+use crate::pipelines::Stages;
+use from_files::FromFiles;
+
+/// Runs crawls. Its clones share connections and each host's pace, so crawls at once never hit a host harder than one.
+#[derive(Clone, Default)]
+pub struct Crawler {
+    /// The settings.
+    pub config: Config,
+    /// Where requests go.
+    pub network: Network,
+}
+
+/// A crawl whose options have been checked. Nothing has been written or asked for yet.
+pub struct Prepared {
+    /// The settings, as they stand for this spider.
+    pub settings: Settings,
+    /// The stack that its requests go through. A program can put its own tower layers around it.
+    pub fetcher: Fetcher,
+    /// What turns its payloads into files.
+    pub pipeline: Arc<dyn Pipeline>,
+    spider: Arc<dyn AnySpider>,
+    options: Options,
+    order: Order,
+    vault: Arc<Vault>,
+    crawls: PathBuf,
+}
+
+/// A crawl that has its directory, and is about to run.
+pub struct Opened {
+    crawl: Crawl,
+    parts: Parts,
+    directory: PathBuf,
+    temporary: Option<TempDir>,
+}
+
+/// A crawl that has run.
+pub struct Finished {
+    /// What it has, and what it lacks.
+    pub summary: Summary,
+    /// A dry run's directory, which lasts as long as this does.
+    pub temporary: Option<TempDir>,
+}
+
+impl Crawler {
+    /// A crawler with these settings, whose requests go by `route`.
+    pub fn new(config: Config, route: Route) -> Self {
+        Self { config, network: Network { route, ..Network::default() } }
+    }
+
+    /// Runs one crawl to its end.
+    pub async fn run(&self, spider: Arc<dyn AnySpider>, options: &Options) -> Result<Summary, Error> {
+        Ok(self.prepare(spider, options)?.open().await?.run(Arc::default()).await?.summary)
+    }
+
+    /// Checks the options against the spider. Every error is an [`Error::Usage`].
+    pub fn prepare(&self, mut spider: Arc<dyn AnySpider>, options: &Options) -> Result<Prepared, Error> {
+        if !options.from_files.is_empty() {
+            spider = Arc::new(FromFiles::new(spider.describe(), options.from_files.clone()));
+        }
+        let description = spider.describe();
+        let mut settings = self.config.for_spider(description).map_err(Error::Usage)?;
+        if self.is_replaying() {
+            (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
+        }
+        let plan = Plan::new(description, (options.from, options.until), &options.arguments, Timestamp::now());
+        let sample = options.sample.or(options.dry_run.then_some(1));
+        let plan = Plan { sample, ..plan.map_err(|error| Error::Usage(error.0))? };
+        spider.first_tasks(&plan, 0).map(drop).map_err(|error| Error::Usage(error.0))?;
+        let vault = Arc::new(Vault::new(&settings.secrets.parameters));
+        let fetcher =
+            middlewares::fetcher(&self.network, description, &settings, &vault, self.credentials(description)?);
+        let pipeline = Stages::new(&description.format, settings.limits, sample).map_err(Error::Usage)?;
+        let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
+        Ok(Prepared {
+            crawls: settings.paths.output.join(format!("{}{suffix}", description.name)),
+            order: order(description, options, plan, &vault),
+            fetcher: fetcher.map_err(Error::Usage)?,
+            pipeline: Arc::new(pipeline),
+            options: options.clone(),
+            spider,
+            settings,
+            vault,
+        })
+    }
+
+    fn is_replaying(&self) -> bool {
+        matches!(self.network.route, Route::Replay(_))
+    }
+
+    fn credentials(&self, spider: &Description) -> Result<BTreeMap<String, String>, Error> {
+        let value = |(name, credential): (&String, &crate::model::Credential)| {
+            // A recording has its secrets masked.
+            let found = self.config.credential(name).or_else(|| self.is_replaying().then(|| OMITTED.to_owned()));
+            let missing =
+                || format!("{} needs the environment variable {name}. Get one at {}", spider.name, credential.from);
+            Ok((name.clone(), found.ok_or_else(|| Error::Usage(missing()))?))
+        };
+        spider.credentials.iter().map(value).collect()
+    }
+}
+
+/// What the engine is asked for. It is stored, so its secrets are masked.
+fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> Order {
+    let masked_url = |url: &Url| {
+        let mut request = Request::get(url.clone());
+        request.handling.first = true;
+        vault.conceal(&mut request);
+        request.url.to_string()
+    };
+    let is_secret = |name: &str| vault.is_secret(name.strip_prefix("qs:").unwrap_or(name));
+    let mut arguments = plan.arguments.clone();
+    for (_, values) in arguments.iter_mut().filter(|(name, _)| is_secret(name)) {
+        values.iter_mut().for_each(|value| vault.remember(&std::mem::replace(value, OMITTED.to_owned())));
+    }
+    let targets = options.targets.iter().chain(&options.from_files).map(masked_url).collect();
+    let masked_word = |word: &String| match (word.split_once('='), Url::parse(word)) {
+        (Some((name, _)), _) if is_secret(name) => format!("{name}={OMITTED}"),
+        (_, Ok(url)) if url.has_host() => masked_url(&url),
+        _ => vault.mask_text(word),
+    };
+    let mut command: Vec<_> = options.command.iter().map(masked_word).collect();
+    if command.is_empty() {
+        command = ["crawl", "run", &spider.name].map(str::to_owned).into();
+    }
+    let given = options.arguments.iter().map(|(name, _)| name.clone()).collect();
+    Order { mode: options.mode, dates: (options.from, options.until), plan, arguments, given, targets, command }
+}
+
+impl Prepared {
+    /// The spider's description.
+    pub fn description(&self) -> &Description {
+        self.spider.describe()
+    }
+
+    /// The folder that holds this spider's crawl directories.
+    pub fn crawls(&self) -> &Path {
+        &self.crawls
+    }
+
+    /// Finds or makes the crawl directory, and locks it.
+    pub async fn open(self) -> Result<Opened, Error> {
+        let span = span(self.description());
+        tokio::task::spawn_blocking(move || span.in_scope(|| self.open_now())).await.map_err(std::io::Error::other)?
+    }
+
+    fn open_now(self) -> Result<Opened, Error> {
+        let temporary = self.options.dry_run.then(tempfile::tempdir).transpose()?;
+        let directory = match &temporary {
+            Some(folder) => folder.path().to_owned(),
+            None => self.choose_directory()?,
+        };
+        let description = self.spider.describe();
+        let crawl = Crawl::open(&directory, description, &self.order)?;
+        if crawl.is_resumed() {
+            tracing::info!("resuming {}", directory.display());
+        } else {
+            self.say_if_widened(crawl.plan().range);
+        }
+        let intake = middlewares::intake(description, crawl.plan(), &self.vault);
+        let Self { spider, fetcher, pipeline, settings, options, .. } = self;
+        let parts = Parts { spider, intake, fetcher, pipeline, settings, shuffle: options.shuffle };
+        Ok(Opened { crawl, parts, directory, temporary })
+    }
+
+    fn choose_directory(&self) -> Result<PathBuf, Error> {
+        if let Some(time) = self.options.crawl_time {
+            return Ok(directory::at(&self.crawls, time));
+        }
+        let wanted = |directory: &Path| match self.order.mode {
+            Mode::Start => Ok(false),
+            Mode::Resume => Summary::read(directory).map(|summary| !summary.complete),
+            Mode::Update => Ok(self.order.asks_as(&Journal::open(directory)?.header()?)),
+        };
+        for directory in directory::journalled(&self.crawls).filter(|_| self.order.mode != Mode::Start) {
+            match wanted(&directory) {
+                Ok(true) => return Ok(directory),
+                // It was killed before it had a plan.
+                Ok(false) | Err(Error::Usage(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        directory::create(&self.crawls, TimeZone::UTC.to_datetime(self.order.plan.now)).map_err(|error| {
+            std::io::Error::new(error.kind(), format!("can't write in {}: {error}", self.crawls.display())).into()
+        })
+    }
+
+    fn say_if_widened(&self, range: Option<DateRange>) {
+        let (Some(range), Some(dates), (from, until)) = (range, &self.description().dates, self.order.dates) else {
+            return;
+        };
+        let differs = |given: Option<Period>, end: fn(Period) -> _, used| given.is_some_and(|given| end(given) != used);
+        if self.order.mode == Mode::Update {
+            tracing::info!("asking for {}", range.describe(dates.by));
+        } else if differs(from, Period::start, range.from) || differs(until, Period::end, range.until) {
+            let (unit, range) = (dates.by.unit(), range.describe(dates.by));
+            tracing::info!(
+                "this source goes by {unit}, so the range is widened to {range}; `crawl export` can trim it"
+            );
+        }
+    }
+}
+
+impl Opened {
+    /// The crawl directory.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Crawls until nothing more can be asked for, or `control` says stop.
+    pub async fn run(self, control: Arc<Control>) -> Result<Finished, engine::Error> {
+        let span = span(self.parts.spider.describe());
+        let summary = self.crawl.run(self.parts, control).instrument(span).await?;
+        Ok(Finished { summary, temporary: self.temporary })
+    }
+}
+
+/// Marks every log line of a crawl with its spider, at any level.
+fn span(spider: &Description) -> tracing::Span {
+    tracing::error_span!("crawl", spider = spider.name)
+}

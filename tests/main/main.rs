@@ -1,3 +1,4 @@
 //! Tests of the whole product, in one binary so that it is linked once.
 mod catalogue;
+mod inputs;
 mod toml_spiders;

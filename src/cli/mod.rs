@@ -2,6 +2,9 @@
 //!
 //! A program with spiders of its own gets all of it by calling [`main`] with its registry.
 
+mod check;
+mod compile;
+mod convert;
 mod crawling;
 mod fetching;
 mod get;
@@ -12,6 +15,7 @@ mod run;
 mod status;
 mod summary;
 mod table;
+mod upgrade;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -46,6 +50,12 @@ enum Command {
     Get(get::Get),
     /// Say whether a crawl is complete, and if not, why
     Status(status::Status),
+    /// Merge each contracting process's releases into one
+    Compile(compile::Compile),
+    /// Upgrade OCDS 1.0 to 1.1
+    Upgrade(upgrade::Upgrade),
+    /// Check data against the standard's schemas
+    Check(check::Check),
     /// Print every setting, with its default and meaning
     #[command(after_help = "Example:\n  crawl settings > settings.toml")]
     Settings,
@@ -72,6 +82,9 @@ impl Command {
             Self::Run(command) => command.run(app),
             Self::Get(command) => command.run(app),
             Self::Status(command) => command.run(&app),
+            Self::Compile(command) => command.run(&app),
+            Self::Upgrade(command) => command.run(&app),
+            Self::Check(command) => command.run(&app),
             Self::Settings => Ok(io::stdout().write_all(crate::model::settings::DEFAULTS.as_bytes()).map(|()| 0)?),
         }
     }

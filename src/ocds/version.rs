@@ -1,6 +1,7 @@
 //! The versions of the standard.
 
 use std::fmt;
+use std::str::FromStr;
 
 pub use crate::model::OcdsVersion as Version;
 
@@ -17,5 +18,13 @@ impl fmt::Display for Version {
             Self::V1_0 => "1.0",
             Self::V1_1 => "1.1",
         })
+    }
+}
+
+impl FromStr for Version {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        [Self::V1_0, Self::V1_1].into_iter().find(|version| version.to_string() == text).ok_or("expected 1.0 or 1.1")
     }
 }

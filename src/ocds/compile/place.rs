@@ -55,6 +55,7 @@ fn instant(date: &str) -> Option<u128> {
 
 pub(super) fn releases_of(mut entry: Entry) -> Vec<Placed> {
     match entry.package.list {
+        _ if entry.json == "null" => Vec::new(),
         List::Releases => vec![place(std::mem::take(&mut entry.json), &entry, "")],
         List::Records => releases_of_record(&entry),
     }

@@ -102,7 +102,7 @@ fn frame(package: &Package) -> io::Result<(String, String)> {
     }
     let key = package.list.key();
     if shell.get(key).and_then(Json::as_array).is_none() {
-        return Err(unusable(&format_args!("it has no list of {key}")));
+        return Ok((Json::Object(shell).spelling().into(), "\n".into()));
     }
     // Put last, the empty list is where the entries go.
     shell.remove(key);

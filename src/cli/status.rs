@@ -55,7 +55,8 @@ impl Status {
             Err(engine::Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
             other => other?,
         }
-        Ok(if summaries.iter().all(|one| one.complete) { Outcome::Complete } else { Outcome::Incomplete }.exit_status())
+        Ok(if summaries.iter().all(Summary::is_finished) { Outcome::Complete } else { Outcome::Incomplete }
+            .exit_status())
     }
 
     fn summary(&self, directory: &Path) -> Result<Summary, engine::Error> {

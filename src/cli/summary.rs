@@ -8,6 +8,7 @@ use indicatif::{DecimalBytes, HumanCount};
 
 use super::logging;
 use crate::crawler::Finished;
+use crate::engine::journal::{HandOffState, HandOffStatus};
 use crate::engine::{Changes, Ending, FailureGroup, Outcome, Progress, Summary, directory};
 use crate::model::{Cause, Granularity};
 
@@ -37,7 +38,7 @@ pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) ->
         Some(_) => lines.push(field("Dry run", "nothing was kept")),
         None => lines.extend(whereabouts(summary)),
     }
-    if logging::is_chatty() || !summary.complete {
+    if logging::is_chatty() || !summary.is_finished() {
         logging::say(&lines.join("\n"));
     }
     if temporary.is_none() && !io::stdout().is_terminal() {
@@ -65,6 +66,7 @@ pub(super) fn verdict(summary: &Summary) -> &'static str {
         (Outcome::Complete, _) => "complete",
         (Outcome::Interrupted, _) => "interrupted",
         (Outcome::Failed, _) => "failed",
+        _ if summary.complete => "collected, but a hand-off isn't done",
         (_, Some(Ending::OutOfTime)) => "incomplete (out of time)",
         (_, None) => "incomplete (it was killed)",
         _ => "incomplete",
@@ -102,7 +104,19 @@ pub(super) fn main_trouble(summary: &Summary) -> Option<String> {
     match &summary.ending {
         Some(Ending::GaveUp(why) | Ending::Fatal(why)) => Some(why.clone()),
         _ if summary.found_nothing() => Some(nothing_found(summary).to_owned()),
-        _ => first.map(|failure| failure.message.clone()),
+        _ => first.map(|failure| failure.message.clone()).or_else(|| {
+            let undone = summary.hand_offs.iter().find(|hand_off| hand_off.state != HandOffState::Done)?;
+            Some(format!("{}: {}", undone.name, standing(undone)))
+        }),
+    }
+}
+
+fn standing(HandOffStatus { state, message, .. }: &HandOffStatus) -> String {
+    match state {
+        HandOffState::Done => message.clone(),
+        HandOffState::Failed => format!("failed: {message}"),
+        HandOffState::Due => "not done yet".to_owned(),
+        HandOffState::Interrupted => "interrupted".to_owned(),
     }
 }
 
@@ -113,7 +127,7 @@ fn nothing_found(summary: &Summary) -> &'static str {
     }
 }
 
-/// What a crawl lacks, with up to `examples` of each cause.
+/// What a crawl lacks, with up to `examples` of each cause, and how its hand-offs went.
 pub(super) fn troubles(summary: &Summary, examples: usize, kept: bool) -> Vec<String> {
     let mut lines = Vec::new();
     if let Some(Ending::GaveUp(why) | Ending::Fatal(why)) = &summary.ending {
@@ -144,6 +158,7 @@ pub(super) fn troubles(summary: &Summary, examples: usize, kept: bool) -> Vec<St
         let more = if summary.header.all_started { "" } else { "at least " };
         lines.push(field("Still due", &format!("{more}{}", count(summary.queued, "requests"))));
     }
+    lines.extend(summary.hand_offs.iter().map(|hand_off| field(&hand_off.name, &standing(hand_off))));
     lines
 }
 
@@ -156,7 +171,7 @@ pub(super) fn whereabouts(summary: &Summary) -> Vec<String> {
 
 /// The command that carries a crawl on, if it needs one.
 pub(super) fn resume_command(summary: &Summary) -> Option<String> {
-    if summary.complete || summary.running {
+    if summary.is_finished() || summary.running {
         return None;
     }
     let name = summary.directory.file_name()?.to_string_lossy();

@@ -2,7 +2,9 @@
 
 mod config;
 mod from_files;
+mod hand_off;
 mod options;
+mod planned;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,7 +18,9 @@ use tracing::Instrument;
 use url::Url;
 
 pub use config::Config;
+pub use hand_off::{HandOff, Site};
 pub use options::Options;
+pub use planned::{Wishes, without_password};
 
 use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
@@ -25,6 +29,7 @@ use crate::model::settings::Robots;
 use crate::model::{AnySpider, DateRange, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
 use crate::pipelines::Stages;
 use from_files::FromFiles;
+use hand_off::HandOffs;
 
 /// Runs crawls. Its clones share connections and each host's pace, so crawls at once never hit a host harder than one.
 #[derive(Clone, Default)]
@@ -46,6 +51,7 @@ pub struct Prepared {
     spider: Arc<dyn AnySpider>,
     options: Options,
     order: Order,
+    hand_offs: HandOffs,
     vault: Arc<Vault>,
     crawls: PathBuf,
 }
@@ -54,6 +60,7 @@ pub struct Prepared {
 pub struct Opened {
     crawl: Crawl,
     parts: Parts,
+    hand_offs: HandOffs,
     directory: PathBuf,
     temporary: Option<TempDir>,
 }
@@ -99,6 +106,7 @@ impl Crawler {
         Ok(Prepared {
             crawls: settings.paths.output.join(format!("{}{suffix}", description.name)),
             order: order(description, options, plan, &vault),
+            hand_offs: planned::hand_offs(description, &settings, options)?,
             fetcher: fetcher.map_err(Error::Usage)?,
             pipeline: Arc::new(pipeline),
             options: options.clone(),
@@ -140,6 +148,7 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
     let targets = options.targets.iter().chain(&options.from_files).map(masked_url).collect();
     let masked_word = |word: &String| match (word.split_once('='), Url::parse(word)) {
         (Some((name, _)), _) if is_secret(name) => format!("{name}={OMITTED}"),
+        (_, Ok(url)) if url.scheme().starts_with("postgres") => without_password(word),
         (_, Ok(url)) if url.has_host() => masked_url(&url),
         _ => vault.mask_text(word),
     };
@@ -165,10 +174,11 @@ impl Prepared {
     /// Finds or makes the crawl directory, and locks it.
     pub async fn open(self) -> Result<Opened, Error> {
         let span = span(self.description());
+        self.hand_offs.check().instrument(span.clone()).await?;
         tokio::task::spawn_blocking(move || span.in_scope(|| self.open_now())).await.map_err(std::io::Error::other)?
     }
 
-    fn open_now(self) -> Result<Opened, Error> {
+    fn open_now(mut self) -> Result<Opened, Error> {
         let temporary = self.options.dry_run.then(tempfile::tempdir).transpose()?;
         let directory = match &temporary {
             Some(folder) => folder.path().to_owned(),
@@ -181,10 +191,14 @@ impl Prepared {
         } else {
             self.say_if_widened(crawl.plan().range);
         }
+        planned::remember(crawl.journal(), &mut self.options, crawl.is_resumed())?;
+        if crawl.is_resumed() {
+            self.hand_offs = planned::hand_offs(description, &self.settings, &self.options)?;
+        }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);
-        let Self { spider, fetcher, pipeline, settings, options, .. } = self;
+        let Self { spider, fetcher, pipeline, settings, options, hand_offs, .. } = self;
         let parts = Parts { spider, intake, fetcher, pipeline, settings, shuffle: options.shuffle };
-        Ok(Opened { crawl, parts, directory, temporary })
+        Ok(Opened { crawl, parts, hand_offs, directory, temporary })
     }
 
     fn choose_directory(&self) -> Result<PathBuf, Error> {
@@ -193,7 +207,7 @@ impl Prepared {
         }
         let wanted = |directory: &Path| match self.order.mode {
             Mode::Start => Ok(false),
-            Mode::Resume => Summary::read(directory).map(|summary| !summary.complete),
+            Mode::Resume => Summary::read(directory).map(|summary| !summary.is_finished()),
             Mode::Update => Ok(self.order.asks_as(&Journal::open(directory)?.header()?)),
         };
         for directory in directory::journalled(&self.crawls).filter(|_| self.order.mode != Mode::Start) {
@@ -231,10 +245,13 @@ impl Opened {
         &self.directory
     }
 
-    /// Crawls until nothing more can be asked for, or `control` says stop.
+    /// Crawls until nothing more can be asked for, or `control` says stop, and then finishes the hand-offs.
     pub async fn run(self, control: Arc<Control>) -> Result<Finished, engine::Error> {
         let span = span(self.parts.spider.describe());
-        let summary = self.crawl.run(self.parts, control).instrument(span).await?;
+        let site = Site::new(&self.directory, self.crawl.share_lock()?, control.clone())?;
+        let resumed = self.crawl.is_resumed();
+        let summary =
+            self.hand_offs.around(site, resumed, self.crawl.run(self.parts, control)).instrument(span).await?;
         Ok(Finished { summary, temporary: self.temporary })
     }
 }

@@ -22,7 +22,7 @@ pub struct Options {
     pub until: Option<Period>,
     /// The spider's own arguments, with `qs:NAME` and `path`.
     pub arguments: Vec<(String, String)>,
-    /// Arguments for what follows the crawl, by Kingfisher Collect's names.
+    /// Arguments for what follows the crawl, by Kingfisher Collect's names or our options'. A resumed crawl remembers them.
     pub hand_off: BTreeMap<String, String>,
     /// Stops after this many files.
     pub sample: Option<u64>,

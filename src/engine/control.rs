@@ -51,11 +51,15 @@ pub struct Control {
     /// How far it has got.
     pub progress: Progress,
     ending: watch::Sender<Option<Ending>>,
+    cancellation: watch::Sender<Option<Ending>>,
 }
 
 impl Control {
     /// Stops the crawl, in a state that can be resumed.
     pub fn stop(&self, why: Ending) {
+        if matches!(why, Ending::Interrupted | Ending::OutOfTime) {
+            self.cancellation.send_replace(Some(why.clone()));
+        }
         // A crawl that gave up is still finishing the payloads in hand, and can be stopped harder.
         self.ending.send_if_modified(|ending| {
             let replaces = match ending {
@@ -68,6 +72,17 @@ impl Control {
             }
             replaces
         });
+    }
+
+    /// Why the whole run is to stop, with whatever follows the crawl, if it is.
+    pub fn cancellation(&self) -> Option<Ending> {
+        self.cancellation.borrow().clone()
+    }
+
+    /// Waits for a [`Control::cancellation`].
+    pub async fn cancelled(&self) -> Ending {
+        self.cancellation.subscribe().wait_for(Option::is_some).await.ok();
+        self.cancellation().unwrap_or(Ending::Interrupted)
     }
 
     pub(super) fn ending(&self) -> Option<Ending> {

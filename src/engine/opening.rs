@@ -62,6 +62,16 @@ impl Crawl {
         &self.plan
     }
 
+    /// The crawl's journal.
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// A share in the directory's lock, for work that outlasts the crawl.
+    pub fn share_lock(&self) -> Result<File> {
+        Ok(self.lock.try_clone()?)
+    }
+
     /// Whether this run carries on a pass that an earlier one began.
     pub fn is_resumed(&self) -> bool {
         self.header.pass < self.run

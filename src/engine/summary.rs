@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::Serialize;
 
-use super::journal::{Header, Journal};
+use super::journal::{HandOffStatus, Header, Journal};
 use super::{Ending, Result, directory};
 use crate::model::{Cause, DateRange, Plan};
 
@@ -61,6 +61,8 @@ pub struct Summary {
     pub counts: BTreeMap<String, u64>,
     /// What its last update did, if it had one.
     pub update: Option<Changes>,
+    /// How the work that follows it stands.
+    pub hand_offs: Vec<HandOffStatus>,
     /// The journal's description of the crawl.
     #[serde(skip)]
     pub header: Header,
@@ -142,6 +144,7 @@ impl Summary {
     pub(super) fn of(journal: &Journal) -> Result<Self> {
         let header = journal.header()?;
         let mut summary = journal.read(|tables| Self::count(tables, journal.directory(), header))?;
+        summary.hand_offs = journal.hand_offs()?;
         let drained = summary.header.all_started && summary.queued == 0;
         let damaged = summary.groups.iter().flat_map(|group| &group.examples).any(|one| one.cause == Cause::Damaged);
         summary.complete = match summary.ending {
@@ -200,6 +203,7 @@ impl Summary {
             warnings,
             counts: counts.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?,
             update: header.updating.then_some(changes),
+            hand_offs: Vec::new(),
             header,
         })
     }
@@ -217,8 +221,17 @@ impl Summary {
         walked && self.files == 0 && (!dated || self.expected > 0)
     }
 
-    /// How its last run went.
+    /// Whether it is complete and its hand-offs are done, so that there is nothing to resume.
+    pub fn is_finished(&self) -> bool {
+        self.outcome() == Outcome::Complete
+    }
+
+    /// How its last run went, with its hand-offs.
     pub fn outcome(&self) -> Outcome {
+        self.hand_offs.iter().map(|hand_off| hand_off.state.outcome()).fold(self.crawl_outcome(), Outcome::max)
+    }
+
+    fn crawl_outcome(&self) -> Outcome {
         match &self.ending {
             _ if self.complete => Outcome::Complete,
             Some(Ending::Interrupted) => Outcome::Interrupted,

@@ -2,6 +2,7 @@
 
 pub(super) mod errors;
 pub(super) mod files;
+mod hand_offs;
 mod header;
 pub(super) mod queue;
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use files::StoredFile;
+pub use hand_offs::{HandOffState, HandOffStatus};
 pub use header::Header;
 
 use super::{Error, Result};

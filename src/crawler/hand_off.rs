@@ -1,0 +1,140 @@
+//! Work that goes with a crawl: checked before it starts, run beside it, and finished while its directory is locked.
+//!
+//! [`planned`](super::planned) chooses a crawl's hand-offs. How each one went is kept in the journal, where the summary,
+//! the exit status and `--resume` find it.
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::{self, BoxFuture};
+
+use crate::engine::journal::{HandOffState, HandOffStatus, Journal};
+use crate::engine::{Control, Ending, Error, Summary};
+
+/// One destination of a crawl's data, or one step taken on it. Any of its futures is dropped if the user stops the run.
+/// Its messages and errors are stored and shown, so they hold no secret.
+pub trait HandOff: Send + Sync {
+    /// A word that labels it in the summary, and tells it from a crawl's other hand-offs.
+    fn name(&self) -> &'static str;
+
+    /// Tries its destination before the crawl has a directory. An error stops the crawl from starting.
+    fn check(&self) -> BoxFuture<'_, anyhow::Result<()>> {
+        future::ok(()).boxed()
+    }
+
+    /// Works beside the crawl, and is dropped when that ends.
+    fn accompany<'a>(&'a self, _site: &'a Site) -> BoxFuture<'a, ()> {
+        future::ready(()).boxed()
+    }
+
+    /// Does the work, once the crawl has gone as far as it can, and says in a line what it did. The crawl may be
+    /// incomplete. Each later run in the directory calls it again.
+    fn finish<'a>(&'a self, site: &'a Site, summary: &'a Summary) -> BoxFuture<'a, anyhow::Result<String>>;
+}
+
+/// A crawl, as its hand-offs see it. Its directory stays locked for as long as any clone lives.
+#[derive(Clone)]
+pub struct Site {
+    /// The crawl's journal, on a connection that the engine doesn't use.
+    pub journal: Arc<Journal>,
+    control: Arc<Control>,
+    _lock: Arc<File>,
+}
+
+impl Site {
+    pub(super) fn new(directory: &Path, lock: File, control: Arc<Control>) -> Result<Self, Error> {
+        Ok(Self { journal: Arc::new(Journal::open(directory)?), control, _lock: Arc::new(lock) })
+    }
+
+    /// The crawl directory.
+    pub fn directory(&self) -> &Path {
+        self.journal.directory()
+    }
+
+    /// Fails once the user has stopped the run. Blocking work asks often, as nothing else can end it.
+    pub fn proceed(&self) -> std::io::Result<()> {
+        self.control.cancellation().map_or(Ok(()), |_| Err(std::io::Error::other("it was stopped")))
+    }
+
+    /// Does blocking work on a thread of its own.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let (site, span) = (self.clone(), tracing::Span::current());
+        tokio::task::spawn_blocking(move || span.in_scope(|| work(&site))).await?
+    }
+}
+
+/// A crawl's hand-offs, in the order that they finish.
+pub(super) struct HandOffs(pub Vec<Arc<dyn HandOff>>);
+
+impl HandOffs {
+    pub(super) async fn check(&self) -> Result<(), Error> {
+        for hand_off in &self.0 {
+            let failed = |error| std::io::Error::other(format!("{}: {error:#}", hand_off.name()));
+            hand_off.check().await.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Runs `crawl` with the hand-offs beside it, and then finishes them. `resumed` is whether it carries a pass on.
+    pub(super) async fn around(
+        &self,
+        site: Site,
+        resumed: bool,
+        crawl: impl Future<Output = Result<Summary, Error>>,
+    ) -> Result<Summary, Error> {
+        let mut statuses = self.all_due(if resumed { site.journal.hand_offs()? } else { Vec::new() });
+        site.journal.set_hand_offs(&statuses)?;
+        let beside = future::join_all(self.0.iter().map(|hand_off| hand_off.accompany(&site)));
+        let summary = tokio::select! {
+            biased;
+            never = beside.then(|_| future::pending()) => never,
+            summary = crawl => summary?,
+        };
+        if matches!(summary.ending, Some(Ending::Finished | Ending::SampleFull | Ending::GaveUp(_))) {
+            for (index, hand_off) in self.0.iter().enumerate() {
+                statuses[index] = finish(hand_off.as_ref(), &site, &summary).await;
+                site.journal.set_hand_offs(&statuses)?;
+            }
+        }
+        Ok(Summary { hand_offs: statuses, ..summary })
+    }
+
+    /// These hand-offs, as due, and then any `earlier` one that is owed and can't be done without its options.
+    fn all_due(&self, earlier: Vec<HandOffStatus>) -> Vec<HandOffStatus> {
+        let due = |hand_off: &Arc<dyn HandOff>| status(hand_off.name(), HandOffState::Due, String::new());
+        let is_owed = |old: &HandOffStatus| {
+            old.state != HandOffState::Done && self.0.iter().all(|hand_off| hand_off.name() != old.name)
+        };
+        let owed = earlier.into_iter().filter(is_owed).map(|old| {
+            status(&old.name, HandOffState::Failed, "this run lacks its settings: give them again with --resume".into())
+        });
+        self.0.iter().map(due).chain(owed).collect()
+    }
+}
+
+async fn finish(hand_off: &dyn HandOff, site: &Site, summary: &Summary) -> HandOffStatus {
+    let name = hand_off.name();
+    tokio::select! {
+        biased;
+        ending = site.control.cancelled() => {
+            let state = if ending == Ending::Interrupted { HandOffState::Interrupted } else { HandOffState::Due };
+            status(name, state, String::new())
+        }
+        outcome = async { hand_off.finish(site, summary).await } => match outcome {
+            Ok(message) => status(name, HandOffState::Done, message),
+            Err(error) => {
+                tracing::error!("{name}: {error:#}");
+                status(name, HandOffState::Failed, format!("{error:#}"))
+            }
+        },
+    }
+}
+
+fn status(name: &str, state: HandOffState, message: String) -> HandOffStatus {
+    HandOffStatus { name: name.to_owned(), state, message }
+}

@@ -70,7 +70,7 @@ pub fn find(crawl: &Path, output: &Path) -> Result<PathBuf> {
 }
 
 /// What is in a folder, or nothing if it can't be read.
-pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

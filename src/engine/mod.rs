@@ -25,6 +25,7 @@ pub use control::{Control, Ending, Progress};
 pub use opening::Crawl;
 pub use passes::{Mode, Order};
 pub use summary::{Changes, Failure, FailureGroup, Outcome, Summary};
+pub(crate) use verify::digest;
 pub use verify::verify;
 
 use crate::model::{AnySpider, Fetcher, Intake, Pipeline, Settings};

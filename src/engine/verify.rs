@@ -98,7 +98,7 @@ fn mark(journal: &Journal, file: &StoredFile, message: String) -> Result<()> {
 }
 
 /// The XXH3-128 of a file.
-pub(super) fn digest(path: &Path) -> io::Result<u128> {
+pub(crate) fn digest(path: &Path) -> io::Result<u128> {
     let mut hasher = Xxh3::new();
     io::copy(&mut BufReader::with_capacity(1 << 16, fs::File::open(path)?), &mut hasher)?;
     Ok(hasher.digest128())

@@ -3,10 +3,10 @@
 pub mod check;
 pub mod compile;
 mod input;
-mod parallel;
+pub(crate) mod parallel;
 pub mod schema;
 mod sorter;
-mod tree;
+pub(crate) mod tree;
 pub mod unflatten;
 pub mod upgrade;
 mod version;

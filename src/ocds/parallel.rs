@@ -15,7 +15,7 @@ const JOB_OVERHEAD: usize = 512;
 const MAX_PENDING_BYTES: usize = 8 << 20;
 
 /// Takes jobs, and passes each result on in turn.
-pub(super) struct Workers<'a, Job, Done, E> {
+pub(crate) struct Workers<'a, Job, Done, E> {
     batch: Vec<Job>,
     batch_bytes: usize,
     queue: Sender<(Vec<Job>, Sender<Vec<Done>>)>,
@@ -25,7 +25,7 @@ pub(super) struct Workers<'a, Job, Done, E> {
 }
 
 /// Runs `work` on each job that `produce` submits. `consume` gets the results in order, on the calling thread.
-pub(super) fn in_order<Job: Send, Done: Send, E>(
+pub(crate) fn in_order<Job: Send, Done: Send, E>(
     produce: impl FnOnce(&mut Workers<Job, Done, E>) -> Result<(), E>,
     work: impl Fn(Job) -> Done + Sync,
     mut consume: impl FnMut(Done) -> Result<(), E>,

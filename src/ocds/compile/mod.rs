@@ -13,6 +13,7 @@ use std::io;
 
 pub use merge::{Form, Merger};
 use place::{Placed, SortKey};
+pub(crate) use place::{instant, pick};
 
 use super::input::{Piece, process};
 use super::parallel::in_order;

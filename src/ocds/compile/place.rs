@@ -46,7 +46,7 @@ impl SortKey {
 }
 
 /// Nanoseconds since long before any date. A date with no offset is in UTC, and one with no time is its midnight.
-fn instant(date: &str) -> Option<u128> {
+pub(crate) fn instant(date: &str) -> Option<u128> {
     let pieces = Pieces::parse(date.trim()).ok()?;
     let local = pieces.date().to_datetime(pieces.time().unwrap_or_default()).duration_since(DateTime::MIN);
     let offset = pieces.to_numeric_offset().map_or(0, |offset| offset.seconds());
@@ -103,7 +103,7 @@ pub(super) fn id_of(release: &str) -> &str {
 }
 
 /// The JSON of these members of an object, unless they are null. It skips the others without building anything.
-fn pick<'a, const N: usize>(object: &'a str, names: [&'static str; N]) -> [Option<&'a str>; N] {
+pub(crate) fn pick<'a, const N: usize>(object: &'a str, names: [&'static str; N]) -> [Option<&'a str>; N] {
     struct Pick<const N: usize>([&'static str; N]);
 
     impl<'a, const N: usize> Visitor<'a> for Pick<N> {

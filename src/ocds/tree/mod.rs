@@ -12,7 +12,7 @@ pub use parse::ParseError;
 
 /// A JSON value.
 #[derive(Clone, Debug, Default)]
-pub(super) enum Json<'a> {
+pub(crate) enum Json<'a> {
     #[default]
     Null,
     Bool(bool),
@@ -24,11 +24,11 @@ pub(super) enum Json<'a> {
 
 /// A string as JSON spells it, quotes and all.
 #[derive(Clone, Debug)]
-pub(super) struct Quoted<'a>(Cow<'a, str>);
+pub(crate) struct Quoted<'a>(Cow<'a, str>);
 
 /// An object's members, in order. A name is borrowed only if it needs no escapes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Json<'a>)>);
 
 impl<'a> Json<'a> {
     pub fn string(text: &str) -> Self {
@@ -144,7 +144,7 @@ impl<'a> Object<'a> {
 }
 
 /// Appends text as a JSON string.
-pub(super) fn write_string(text: &str, out: &mut String) {
+pub(crate) fn write_string(text: &str, out: &mut String) {
     if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
         out.push_str(&serde_json::Value::from(text).to_string());
     } else {
@@ -153,7 +153,7 @@ pub(super) fn write_string(text: &str, out: &mut String) {
 }
 
 /// Appends items between brackets, with commas.
-pub(super) fn write_list<T>(
+pub(crate) fn write_list<T>(
     out: &mut String,
     open: char,
     items: impl IntoIterator<Item = T>,

@@ -1,0 +1,171 @@
+//! A crawl's entries, as JSON, each once.
+//!
+//! Files are read on every core, in the order that they were stored. Repeats are dropped on the calling thread.
+
+mod batch;
+mod files;
+mod seen;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::engine::{self, Summary, journal};
+use crate::model::settings::Limits;
+use crate::model::{Kind, Period};
+use crate::ocds::compile::{self, Releases};
+use crate::ocds::parallel::in_order;
+use crate::ocds::{Package, Part, Version, Visit};
+use batch::{Batch, Reader};
+use files::DataFile;
+use seen::Seen;
+
+/// What an exported entry is.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Form {
+    /// A release or a record, as it is stored.
+    #[default]
+    Stored,
+    /// A release. A record gives its `compiledRelease`, or if it has none, the releases that it embeds.
+    Releases,
+    /// A compiled release for each contracting process.
+    Compiled,
+}
+
+/// Which entries to export, and in what form.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Selection {
+    /// What an entry is.
+    pub form: Form,
+    /// Leaves out the entries dated before this.
+    pub from: Option<Period>,
+    /// Leaves out the entries dated after this.
+    pub until: Option<Period>,
+    /// The version to take every release for, whatever its package says.
+    pub version: Option<Version>,
+}
+
+/// What came of reading a source.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Tally {
+    /// The entries given.
+    pub entries: u64,
+    /// The records among the stored entries that were read.
+    pub records: u64,
+    /// Exact repeats, which were dropped.
+    pub repeats: u64,
+    /// Entries outside the selection's dates.
+    pub trimmed: u64,
+    /// Entries that were left out because dates were selected, and they have no readable one.
+    pub undated: u64,
+    /// Files and entries that are missing, damaged or unusable. A warning names each.
+    pub lost: u64,
+}
+
+/// The entries of one crawl.
+pub struct Source {
+    directory: PathBuf,
+    summary: Option<Summary>,
+    selection: Selection,
+    limits: Limits,
+}
+
+/// A file that a worker reads, or part of one that was too large for that.
+enum Job {
+    Read(DataFile),
+    Ready(Batch),
+}
+
+impl Source {
+    /// Opens a crawl directory. If it has no journal, as when another tool made it, its `.json` files are the data.
+    pub fn open(directory: &Path, selection: Selection, limits: Limits) -> Result<Self, engine::Error> {
+        let summary = journal::exists(directory).then(|| Summary::read(directory)).transpose()?;
+        if summary.as_ref().is_some_and(|summary| summary.header.kind == Kind::Files) {
+            let directory = directory.display();
+            return Err(engine::Error::Usage(format!("{directory} holds plain files, which have no entries.")));
+        }
+        Ok(Self { directory: directory.to_owned(), summary, selection, limits })
+    }
+
+    /// The same crawl, with its entries as [`Form::Releases`] unless they are compiled.
+    pub fn of_releases(&self) -> Self {
+        let form = if self.selection.form == Form::Compiled { Form::Compiled } else { Form::Releases };
+        let (directory, summary) = (self.directory.clone(), self.summary.clone());
+        Self { directory, summary, selection: Selection { form, ..self.selection }, limits: self.limits }
+    }
+
+    /// The crawl directory.
+    pub fn directory(&self) -> &Path {
+        &self.directory
+    }
+
+    /// What the journal says, if there is one.
+    pub fn summary(&self) -> Option<&Summary> {
+        self.summary.as_ref()
+    }
+
+    /// Whether the crawl is known to lack something that was due.
+    pub fn is_incomplete(&self) -> bool {
+        self.summary.as_ref().is_some_and(|summary| !summary.complete)
+    }
+
+    /// Gives `each` every entry, as a JSON object on one line, and logs a warning for whatever can't be read.
+    pub fn read(&self, mut each: impl FnMut(&str) -> io::Result<()>) -> io::Result<Tally> {
+        if self.selection.form != Form::Compiled {
+            return self.read_distinct(|json, _, _| each(json));
+        }
+        let warn = |warning: &str| tracing::warn!("{warning}");
+        let mut tally = Tally::default();
+        let distinct = |visit: Visit| {
+            let read = self.read_distinct(|json, entry, file| {
+                visit(Part::Package(Package {
+                    name: file.into(),
+                    list: entry.list,
+                    version: entry.version,
+                    shell: None,
+                }))?;
+                visit(Part::Entry(json))
+            });
+            read.map(|read| tally = read)
+        };
+        let releases = Releases::gather(distinct, warn)?;
+        let outcome = releases.compile(compile::Form::Compiled, None, |compiled| each(&compiled.json), warn)?;
+        Ok(Tally { entries: outcome.processes, lost: tally.lost + outcome.left_out, ..tally })
+    }
+
+    fn read_distinct(&self, mut each: impl FnMut(&str, &batch::Entry, &str) -> io::Result<()>) -> io::Result<Tally> {
+        let reader = Reader::new(self.selection, self.limits);
+        let (mut tally, mut seen) = (Tally::default(), Seen::new());
+        in_order(
+            |workers| {
+                files::each(&self.directory, |file| match usize::try_from(file.size) {
+                    Ok(size) if file.is_small() => workers.submit(Job::Read(file), size),
+                    _ => reader.read_in_parts(&file, |batch| {
+                        let size = batch.text.len();
+                        workers.submit(Job::Ready(batch), size)
+                    }),
+                })
+            },
+            |job| match job {
+                Job::Read(file) => reader.read(&file),
+                Job::Ready(batch) => batch,
+            },
+            |batch| {
+                batch.problems.iter().for_each(|problem| tracing::warn!("{}: {problem}", batch.file));
+                tally.lost += batch.problems.len() as u64;
+                tally.records += batch.records;
+                tally.trimmed += batch.trimmed;
+                tally.undated += batch.undated;
+                for entry in &batch.entries {
+                    if seen.insert(entry.digest).map_err(io::Error::other)? {
+                        tally.entries += 1;
+                        each(&batch.text[entry.span.clone()], entry, &batch.file)?;
+                    } else {
+                        tally.repeats += 1;
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(tally)
+    }
+}

@@ -64,7 +64,8 @@ impl Job<'_> {
         if self.payload.body.is_broken() {
             return Err(io::Error::new(io::ErrorKind::ConnectionAborted, "the download broke").into());
         }
-        let expected = error.cause == Cause::Invalid && self.stages.recipe.invalid == Invalid::Expected;
+        let is_habit = matches!(self.stages.recipe.invalid, Invalid::Expected | Invalid::ExpectedParts);
+        let expected = error.cause == Cause::Invalid && is_habit;
         Ok(FileError { expected, ..error })
     }
 }

@@ -44,8 +44,13 @@ pub enum Paging {
         /// Where it says so.
         at: Pointer,
     },
-    /// A web page in which this matches anything has another after it.
-    WhileCss(Css),
+    /// Web pages are numbered, and go on for as long as they list anything.
+    WhileCss {
+        /// What a page that isn't past the end has.
+        at: Css,
+        /// What even a page past the end has, which tells it from an error page.
+        always: Option<Css>,
+    },
 }
 
 fn one() -> u64 {
@@ -181,7 +186,11 @@ impl Paging {
                 url = link.after(page.index == 0, response, out)?;
                 url.is_some()
             }
-            Self::WhileCss(css) => html::parse(response)?.select(css).next().is_some(),
+            Self::WhileCss { at, always } => {
+                let document = html::parse(response)?;
+                always.as_ref().map(|css| html::require(&document, css)).transpose()?;
+                document.select(at).next().is_some()
+            }
             Self::Listed { at } => {
                 if page.index == 0 {
                     next.total = stated(response, &[at], listed, out)?.first().copied().unwrap_or(0);

@@ -9,9 +9,11 @@ mod crawling;
 mod fetching;
 mod get;
 mod global;
+mod list;
 mod logging;
 mod progress;
 mod run;
+mod show;
 mod status;
 mod summary;
 mod table;
@@ -44,6 +46,10 @@ Examples:
 
 #[derive(Subcommand)]
 enum Command {
+    /// List the spiders, or those that match some words
+    List(list::List),
+    /// Describe a spider: its publisher, dates, arguments, pace and caveats
+    Show(show::Show),
     /// Crawl one or more publishers
     Run(run::Run),
     /// Crawl URLs or files, without a spider
@@ -79,6 +85,8 @@ pub fn main(registry: Registry) -> ExitCode {
 impl Command {
     fn run(self, app: App) -> Exit {
         match self {
+            Self::List(command) => command.run(&app),
+            Self::Show(command) => command.run(&app),
             Self::Run(command) => command.run(app),
             Self::Get(command) => command.run(app),
             Self::Status(command) => command.run(&app),

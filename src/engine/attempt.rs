@@ -275,7 +275,7 @@ impl Attempt {
             Halt::Rejected(mut error) => {
                 let habit = self.context.parts.spider.describe().format.invalid;
                 error.expected = habit == Invalid::Expected && error.cause == Cause::Invalid;
-                self.rejected(error, habit == Invalid::Retry, body)
+                self.rejected(error, matches!(habit, Invalid::Retry | Invalid::ExpectedParts), body)
             }
         }
     }

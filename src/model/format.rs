@@ -163,4 +163,6 @@ pub enum Invalid {
     Fail,
     /// A known habit of the publisher: counted, without changing the exit status.
     Expected,
+    /// The same, but only for a member or line. A whole response, such as an archive that is cut short, is retried.
+    ExpectedParts,
 }

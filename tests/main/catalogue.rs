@@ -64,3 +64,34 @@ fn the_source_folder_loads_as_a_users_folder_without_a_notice() {
     assert_eq!(registry.notices(), [""; 0]);
     assert!(registry.names().eq(Registry::builtin().names()));
 }
+
+/// What a command prints in an empty folder.
+fn output(arguments: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let ran = assert_cmd::cargo_bin_cmd!("crawl").current_dir(&folder).args(arguments).assert().success();
+    String::from_utf8(ran.get_output().stdout.clone()).unwrap()
+}
+
+#[test]
+fn the_page_of_spiders_is_current() {
+    let is_current = output(&["list", "--markdown"]).lines().eq(include_str!("../../docs/spiders.md").lines());
+    assert!(is_current, "run: cargo run -- list --markdown > docs/spiders.md");
+}
+
+#[test]
+fn list_filters_by_every_word_whatever_its_case_and_accents() {
+    assert_eq!(output(&["list", "--names", "MÉXICO", "yucatan's"]), "mexico_yucatan_inaip\n");
+    assert_eq!(output(&["list", "--names", "token", "hacienda"]), "paraguay_hacienda\n");
+    assert_eq!(output(&["list", "--json", "atlantis"]), "[]\n");
+    assert!(output(&["list", "austria"]).contains("gone, challenge"));
+}
+
+#[test]
+fn show_gives_repairs_credentials_pace_and_the_spider_to_prefer() {
+    let chile = output(&["show", "chile_compra_api_records"]);
+    assert!(chile.contains("NUL bytes") && chile.contains("chile_compra_api_releases, for most uses"), "{chile}");
+    let paraguay = output(&["show", "paraguay_dncp_releases"]);
+    for fact in ["KINGFISHER_PARAGUAY_DNCP_REQUEST_TOKEN", "1 request at a time", "to paraguay_dncp_records"] {
+        assert!(paraguay.contains(fact), "{paraguay}");
+    }
+}

@@ -52,7 +52,7 @@ mod tests {
         assert_eq!(utc(44197.5, Epoch::Year1900).unwrap(), "2021-01-01T12:00:00+00:00");
         assert_eq!(utc(42735.5, Epoch::Year1904).unwrap(), "2021-01-01T12:00:00+00:00");
         assert_eq!(utc(1.0, Epoch::Year1900).unwrap(), "1900-01-01T00:00:00+00:00");
-        assert_eq!(utc(44197.999_999_999_9, Epoch::Year1900).unwrap(), "2021-01-02T00:00:00+00:00");
+        assert_eq!(utc(44_197.999_999_999_9, Epoch::Year1900).unwrap(), "2021-01-02T00:00:00+00:00");
         assert_eq!(utc(44197.0 + 0.25 / 86400.0, Epoch::Year1900).unwrap(), "2021-01-01T00:00:00.250000+00:00");
         assert_eq!(utc(2_958_465.5, Epoch::Year1900).unwrap(), "9999-12-31T12:00:00+00:00");
         assert_eq!([2_958_466.0, 1e300, -1e300, f64::NAN].map(|days| utc(days, Epoch::Year1900)), [const { None }; 4]);

@@ -154,7 +154,7 @@ fn join(members: &[Member], tables: &[Table<'_>], store: &Store<'_>) -> Result<B
             let warn =
                 &mut |column, problem| batch.warnings.push(table.warning(member.row.number, Some(column), problem));
             object.join(table.object(cells, warn), warn);
-            if member.rank.lacks_id && !object.is_empty() && table.has_id_column() {
+            if member.rank.lacks_id && !object.is_empty() && table.has_id_column {
                 let problem = Problem::NoId(table.rules.id_name.to_owned());
                 batch.warnings.push(table.warning(member.row.number, None, problem));
             }

@@ -57,6 +57,7 @@ pub struct Table<'a> {
     columns: IndexMap<u32, Column, RandomState>,
     converter: Converter<'a>,
     pub rules: Rules<'a>,
+    pub has_id_column: bool,
 }
 
 impl<'a> Table<'a> {
@@ -66,7 +67,7 @@ impl<'a> Table<'a> {
             return Ok(None);
         }
         let converter = Converter { zone: rules.zone, mark: None };
-        let mut table = Self { sheet, columns: IndexMap::default(), converter, rules };
+        let mut table = Self { sheet, columns: IndexMap::default(), converter, rules, has_id_column: false };
         let header = match commands.skip_rows {
             0 => table.find_header(store)?,
             skipped => table.sheet.first_row.saturating_add(skipped),
@@ -78,6 +79,7 @@ impl<'a> Table<'a> {
             } else {
                 rules.heading(cell.text).map_or_else(Role::Unusable, Role::Field)
             };
+            table.has_id_column |= matches!(&role, Role::Field(heading) if heading.is_under(rules.id_name));
             table.columns.insert(cell.column, Column { title: cell.text.trim().into(), role });
         }
         if table.columns.len() > 2 && loaded.rows().flatten().skip(1).all(|cell| cell.text.starts_with(' ')) {
@@ -156,10 +158,6 @@ impl<'a> Table<'a> {
 
     pub fn names_a_field(&self) -> bool {
         self.headings().any(|(_, heading)| heading.fit != Fit::Unknown)
-    }
-
-    pub fn has_id_column(&self) -> bool {
-        self.headings().any(|(_, heading)| heading.is_under(self.rules.id_name))
     }
 
     fn headings(&self) -> impl Iterator<Item = (u32, &Heading)> {

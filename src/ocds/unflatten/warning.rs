@@ -128,10 +128,13 @@ pub(super) fn shorten(mut text: String) -> String {
     text
 }
 
+/// What warnings that repeat have in common: sheet, column and kind.
+type Likeness = (Arc<str>, Option<u32>, Discriminant<Problem>);
+
 /// Holds back warnings that repeat, so that a fault in every row of a column doesn't bury the others.
 #[derive(Debug, Default)]
 pub struct Repeats {
-    seen: IndexMap<(Arc<str>, Option<u32>, Discriminant<Problem>), (u64, Warning)>,
+    seen: IndexMap<Likeness, (u64, Warning)>,
 }
 
 impl Repeats {

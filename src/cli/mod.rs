@@ -17,6 +17,7 @@ mod show;
 mod status;
 mod summary;
 mod table;
+mod unflatten;
 mod upgrade;
 
 use std::io::{self, Write};
@@ -56,6 +57,8 @@ enum Command {
     Get(get::Get),
     /// Say whether a crawl is complete, and if not, why
     Status(status::Status),
+    /// Turn spreadsheets into OCDS
+    Unflatten(unflatten::Unflatten),
     /// Merge each contracting process's releases into one
     Compile(compile::Compile),
     /// Upgrade OCDS 1.0 to 1.1
@@ -90,6 +93,7 @@ impl Command {
             Self::Run(command) => command.run(app),
             Self::Get(command) => command.run(app),
             Self::Status(command) => command.run(&app),
+            Self::Unflatten(command) => command.run(&app),
             Self::Compile(command) => command.run(&app),
             Self::Upgrade(command) => command.run(&app),
             Self::Check(command) => command.run(&app),

@@ -7,16 +7,16 @@ use assert_cmd::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-struct Folder(TempDir);
+pub struct Folder(pub TempDir);
 
-struct Ran {
-    status: i32,
+pub struct Ran {
+    pub status: i32,
     stdout: String,
-    stderr: String,
+    pub stderr: String,
 }
 
 impl Folder {
-    fn with(files: &[(&str, &[u8])]) -> Self {
+    pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = TempDir::new().unwrap();
         for (name, bytes) in files {
             let path = folder.path().join(name);
@@ -26,7 +26,7 @@ impl Folder {
         Self(folder)
     }
 
-    fn run(&self, words: &str, stdin: &str) -> Ran {
+    pub fn run(&self, words: &str, stdin: &str) -> Ran {
         let mut command = Command::new(env!("CARGO_BIN_EXE_crawl"));
         command.env_remove("FILES_STORE").current_dir(self.0.path());
         let output = command.args(words.split(' ')).write_stdin(stdin).output().unwrap();
@@ -36,7 +36,7 @@ impl Folder {
 }
 
 impl Ran {
-    fn json(&self) -> Value {
+    pub fn json(&self) -> Value {
         self.stdout.parse().unwrap_or_else(|_| panic!("{}{}", self.stdout, self.stderr))
     }
 }

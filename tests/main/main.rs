@@ -3,3 +3,4 @@ mod catalogue;
 mod conversions;
 mod inputs;
 mod toml_spiders;
+mod unflatten;

@@ -15,6 +15,7 @@ const LOG_INTERVAL: Duration = Duration::from_secs(15);
 /// The progress of one stage of a conversion, counted in releases and records. Dropping it clears the line.
 pub(in crate::cli) struct Progress {
     verb: &'static str,
+    unit: &'static str,
     total: Option<u64>,
     done: Cell<u64>,
     file: Cell<(usize, usize)>,
@@ -29,7 +30,12 @@ impl Progress {
         let line = is_watched().then(|| BARS.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear)));
         let started = Instant::now();
         let next_shown = Cell::new(started + if line.is_some() { FIRST_SHOWN } else { LOG_INTERVAL });
-        Self { verb, total, done: Cell::new(0), file: Cell::new((0, 0)), started, next_shown, line }
+        Self { verb, unit: "entries", total, done: Cell::new(0), file: Cell::new((0, 0)), started, next_shown, line }
+    }
+
+    /// Counts something other than releases and records.
+    pub fn counting(self, unit: &'static str) -> Self {
+        Self { unit, ..self }
     }
 
     /// Notes which of how many files is being read.
@@ -60,6 +66,6 @@ impl Progress {
         let total = self.total.map(|total| format!(" of {}", HumanCount(total))).unwrap_or_default();
         let (number, files) = self.file.get();
         let file = if files > 1 { format!(", file {number} of {files}") } else { String::new() };
-        format!("{}: {}{total} entries, {rate} a second{file}", self.verb, HumanCount(done))
+        format!("{}: {}{total} {}, {rate} a second{file}", self.verb, HumanCount(done), self.unit)
     }
 }

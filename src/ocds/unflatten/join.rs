@@ -93,7 +93,7 @@ impl Order {
                 out.write_all(json.as_bytes()).map_err(UnflattenError::Write)?;
                 rows += batch.rows;
                 objects += batch.objects;
-                report(store.observer, Progress::Written { rows, total: self.rows() })
+                report(store.observer, Progress { rows, total: Some(self.rows()) })
             },
         )?;
         Ok(objects)

@@ -88,19 +88,11 @@ impl<F: Fn(Warning) + Sync> Observer for F {
 
 /// How far the work has come.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Progress {
-    /// The sheets are being read.
-    Read {
-        /// The rows read so far.
-        rows: u64,
-    },
-    /// The result is being written.
-    Written {
-        /// The rows written so far.
-        rows: u64,
-        /// The rows to write in all.
-        total: u64,
-    },
+pub struct Progress {
+    /// The rows read so far or, once there is a total, the rows written.
+    pub rows: u64,
+    /// The rows to write. `None` while the sheets are being read.
+    pub total: Option<u64>,
 }
 
 fn report(observer: &dyn Observer, progress: Progress) -> Result<()> {

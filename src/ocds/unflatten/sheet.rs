@@ -114,7 +114,7 @@ impl<'a> Store<'a> {
         let mut cells = self.cells.lock();
         let start = cells.seek(SeekFrom::End(0)).map_err(UnflattenError::Store)?;
         cells.write_all(bytes).map_err(UnflattenError::Store)?;
-        report(self.observer, Progress::Read { rows: self.rows.fetch_add(rows, Ordering::Relaxed) + rows })?;
+        report(self.observer, Progress { rows: self.rows.fetch_add(rows, Ordering::Relaxed) + rows, total: None })?;
         Ok(start)
     }
 }

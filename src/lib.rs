@@ -13,5 +13,6 @@ pub mod ocds;
 pub mod pipelines;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;
+pub mod state;
 
 pub use crawler::{Config, Crawler, Options};

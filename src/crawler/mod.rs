@@ -28,6 +28,7 @@ use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::Robots;
 use crate::model::{AnySpider, DateRange, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
 use crate::pipelines::Stages;
+use crate::state::State;
 use from_files::FromFiles;
 use hand_off::HandOffs;
 
@@ -248,10 +249,15 @@ impl Opened {
     /// Crawls until nothing more can be asked for, or `control` says stop, and then finishes the hand-offs.
     pub async fn run(self, control: Arc<Control>) -> Result<Finished, engine::Error> {
         let span = span(self.parts.spider.describe());
+        let output = self.parts.settings.paths.output.clone();
         let site = Site::new(&self.directory, self.crawl.share_lock()?, control.clone())?;
         let resumed = self.crawl.is_resumed();
         let summary =
-            self.hand_offs.around(site, resumed, self.crawl.run(self.parts, control)).instrument(span).await?;
+            self.hand_offs.around(site, resumed, self.crawl.run(self.parts, control)).instrument(span.clone()).await?;
+        let folding = tokio::task::spawn_blocking(move || State::fold(&output, &self.directory));
+        if let Err(error) = folding.await.map_err(std::io::Error::other)? {
+            span.in_scope(|| tracing::warn!("the next crawl will have to take this one into the state: {error}"));
+        }
         Ok(Finished { summary, temporary: self.temporary })
     }
 }

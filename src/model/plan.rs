@@ -15,6 +15,9 @@ use super::{DateRange, Description, Period, RangeUse, did_you_mean};
 pub struct Plan {
     /// What to ask for, in whole units of the source. `None` if the source has no dates, or needs none and got none.
     pub range: Option<DateRange>,
+    /// The parts of the range that are due, newest first, if the crawl is of recent days. The spider walks each alone.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<DateRange>,
     /// Whether the range was chosen, rather than the source's default.
     pub dated: bool,
     /// The spider's own arguments, with `qs:NAME` and `path`.
@@ -40,6 +43,7 @@ impl Plan {
     ) -> Result<Self, PlanError> {
         Ok(Self {
             range: resolve_range(description, from, until, TimeZone::UTC.to_datetime(now))?,
+            parts: Vec::new(),
             dated: from.is_some() || until.is_some(),
             arguments: resolve_arguments(description, arguments)?,
             now,

@@ -47,6 +47,9 @@ pub(super) struct Crawling {
     /// Stop, ready to resume, after this long: 90s, 2h
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, help_heading = "Carrying on")]
     pub max_time: Option<Duration>,
+    /// When the crawl ends: compile, check, or both, with a comma
+    #[arg(long, value_name = "STEPS", help_heading = "Afterwards")]
+    steps: Option<String>,
     /// Vary the order of spiders and of their first requests; a seed repeats an order
     #[arg(long, value_name = "SEED", num_args = 0..=1, require_equals = true)]
     shuffle: Option<Option<u64>>,
@@ -72,6 +75,7 @@ impl Crawling {
             ..Options::default()
         };
         self.arguments.iter().try_for_each(|(name, value)| options.argument(name, value)).map_err(Usage)?;
+        options.hand_off.extend(self.steps.clone().map(|steps| ("steps".to_owned(), steps)));
         let arguments = options.arguments.iter().map(|(name, value)| (name, value)).chain(&options.hand_off);
         options.command = option_words(
             [

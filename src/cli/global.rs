@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgAction, Args};
 
 use super::{Usage, logging};
-use crate::crawler::Config;
+use crate::crawler::{Config, without_password};
 use crate::model::Settings;
 use crate::spiders::Registry;
 
@@ -57,8 +57,12 @@ impl Global {
         if let Some(path) = &self.settings {
             words.extend(["--settings".to_owned(), path.display().to_string()]);
         }
-        for (key, value) in self.set.iter().filter(|(key, value)| !is_secret(Config::key_of(key), value)) {
-            words.extend(["--set".to_owned(), format!("{key}={value}")]);
+        for (key, value) in &self.set {
+            match Config::key_of(key) {
+                "database.url" => words.extend(["--set".to_owned(), format!("{key}={}", without_password(value))]),
+                ours if is_secret(ours, value) => {}
+                _ => words.extend(["--set".to_owned(), format!("{key}={value}")]),
+            }
         }
         Ok(App { config, settings, words, built_in })
     }

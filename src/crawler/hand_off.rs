@@ -24,6 +24,11 @@ pub trait HandOff: Send + Sync {
         future::ok(()).boxed()
     }
 
+    /// Gets ready, before the first request. What it fails to do, it leaves to `finish`.
+    fn begin<'a>(&'a self, _site: &'a Site) -> BoxFuture<'a, ()> {
+        future::ready(()).boxed()
+    }
+
     /// Works beside the crawl, and is dropped when that ends.
     fn accompany<'a>(&'a self, _site: &'a Site) -> BoxFuture<'a, ()> {
         future::ready(()).boxed()
@@ -89,6 +94,11 @@ impl HandOffs {
     ) -> Result<Summary, Error> {
         let mut statuses = self.all_due(if resumed { site.journal.hand_offs()? } else { Vec::new() });
         site.journal.set_hand_offs(&statuses)?;
+        tokio::select! {
+            biased;
+            _ = site.control.cancelled() => {}
+            _ = future::join_all(self.0.iter().map(|hand_off| hand_off.begin(&site))) => {}
+        }
         let beside = future::join_all(self.0.iter().map(|hand_off| hand_off.accompany(&site)));
         let summary = tokio::select! {
             biased;

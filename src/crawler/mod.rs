@@ -24,6 +24,7 @@ pub use planned::{Wishes, without_password};
 
 use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
+use crate::export::postgres::{self, Database};
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::Robots;
 use crate::model::{AnySpider, DateRange, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
@@ -106,7 +107,7 @@ impl Crawler {
         let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
         Ok(Prepared {
             crawls: settings.paths.output.join(format!("{}{suffix}", description.name)),
-            order: order(description, options, plan, &vault),
+            order: Order { mode: postgres::mode(&settings, options), ..order(description, options, plan, &vault) },
             hand_offs: planned::hand_offs(description, &settings, options)?,
             fetcher: fetcher.map_err(Error::Usage)?,
             pipeline: Arc::new(pipeline),
@@ -149,7 +150,7 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
     let targets = options.targets.iter().chain(&options.from_files).map(masked_url).collect();
     let masked_word = |word: &String| match (word.split_once('='), Url::parse(word)) {
         (Some((name, _)), _) if is_secret(name) => format!("{name}={OMITTED}"),
-        (_, Ok(url)) if url.scheme().starts_with("postgres") => without_password(word),
+        _ if Database::is_url(word) => without_password(word),
         (_, Ok(url)) if url.has_host() => masked_url(&url),
         _ => vault.mask_text(word),
     };
@@ -192,9 +193,8 @@ impl Prepared {
         } else {
             self.say_if_widened(crawl.plan().range);
         }
-        planned::remember(crawl.journal(), &mut self.options, crawl.is_resumed())?;
-        if crawl.is_resumed() {
-            self.hand_offs = planned::hand_offs(description, &self.settings, &self.options)?;
+        if let Some(hand_offs) = planned::remember(&crawl, description, &self.settings, &self.options)? {
+            self.hand_offs = hand_offs;
         }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);
         let Self { spider, fetcher, pipeline, settings, options, hand_offs, .. } = self;

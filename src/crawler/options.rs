@@ -28,6 +28,8 @@ pub struct Options {
     pub sample: Option<u64>,
     /// Crawls in a temporary directory.
     pub dry_run: bool,
+    /// Keeps the crawl from the database and Kingfisher Process, though the settings name them.
+    pub trial: bool,
     /// Picks the directory.
     pub crawl_time: Option<DateTime>,
     /// What to do about an existing crawl.
@@ -65,6 +67,11 @@ impl Options {
             _ => self.arguments.push((name.to_owned(), value.to_owned())),
         }
         Ok(())
+    }
+
+    /// Whether the crawl goes to the systems that the settings name.
+    pub fn feeds_other_systems(&self) -> bool {
+        !self.dry_run && !self.trial
     }
 
     /// Reads a time, or the name of a crawl directory.

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod control;
+mod derived;
 pub mod directory;
 mod frontier;
 pub mod journal;
@@ -22,6 +23,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use control::{Control, Ending, Progress};
+pub use derived::Derived;
 pub use opening::Crawl;
 pub use passes::{Mode, Order};
 pub use summary::{Changes, Failure, FailureGroup, Outcome, Summary};

@@ -47,6 +47,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether it is releases or records of the standard.
+    pub fn is_ocds(&self) -> bool {
+        matches!(self, Self::ReleasePackage | Self::RecordPackage | Self::Release | Self::Record)
+    }
+
     /// What its entries are called, in the plural. For OCDS, that is also their key in a package.
     pub fn entries(&self) -> &'static str {
         match self {

@@ -27,6 +27,8 @@ pub struct Settings {
     pub quality: Quality,
     pub secrets: Secrets,
     pub challenge: Challenge,
+    pub database: Database,
+    pub process: Process,
 }
 
 impl Default for Settings {
@@ -55,6 +57,23 @@ pub struct Log {
     pub level: LogLevel,
     pub file: String,
     pub format: LogFormat,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Database {
+    pub url: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Process {
+    pub url: String,
+    pub rabbit_url: String,
+    pub exchange: String,
+    pub routing_key: String,
+    #[serde(deserialize_with = "duration")]
+    pub patience: Duration,
 }
 
 /// Scrapy's names are accepted too.

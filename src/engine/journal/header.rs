@@ -39,6 +39,8 @@ pub struct Header {
     pub backlog_range: Option<DateRange>,
     /// The last run whose new files have been compared with the kept ones.
     pub reconciled_run: u64,
+    /// Whether its files were made from another crawl's.
+    pub derived: bool,
 }
 
 impl Header {

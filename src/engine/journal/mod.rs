@@ -4,6 +4,7 @@ pub(super) mod errors;
 pub(super) mod files;
 mod hand_offs;
 mod header;
+mod outbox;
 pub(super) mod queue;
 
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 pub use files::StoredFile;
 pub use hand_offs::{HandOffState, HandOffStatus};
 pub use header::Header;
+pub use outbox::{Announcement, Readiness};
 
 use super::{Error, Result};
 

@@ -64,3 +64,14 @@ CREATE INDEX errors_of_request ON errors (request);
 -- Counts, and warnings, which have no number.
 CREATE TABLE notes (request INTEGER NOT NULL, attempt INTEGER NOT NULL, text TEXT NOT NULL, number INTEGER);
 CREATE INDEX notes_of_request ON notes (request);
+
+-- Each version of a file that has been announced to another system (see outbox.rs).
+CREATE TABLE outbox (
+    name TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    path TEXT NOT NULL,
+    url TEXT NOT NULL,
+    confirmed INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (name, digest)
+);
+CREATE INDEX unconfirmed ON outbox (confirmed) WHERE NOT confirmed;

@@ -11,6 +11,7 @@ use super::{Form, Selection};
 use crate::model::Granularity;
 use crate::model::settings::Limits;
 use crate::ocds::compile::{instant, pick};
+use crate::ocds::upgrade::upgrade_entry;
 use crate::ocds::{List, Version};
 use crate::pipelines::{Found, read_entries};
 
@@ -133,9 +134,17 @@ impl Reader {
                 Some(_) => {}
             }
         }
-        let start = batch.text.len();
-        compact(json, &mut batch.text);
-        let (span, version) = (start..batch.text.len(), self.selection.version.unwrap_or(version));
+        let (start, mut version) = (batch.text.len(), self.selection.version.unwrap_or(version));
+        match (self.selection.upgrade && version == Version::V1_0).then(|| upgrade_entry(json, list)) {
+            None => compact(json, &mut batch.text),
+            Some(Ok(upgraded)) => {
+                upgraded.warnings.iter().for_each(|warning| tracing::warn!("{}: {warning}", batch.file));
+                batch.text.push_str(&upgraded.json);
+                version = Version::V1_1;
+            }
+            Some(Err(error)) => return batch.problems.push(format!("left out, because it can't be upgraded: {error}")),
+        }
+        let span = start..batch.text.len();
         batch.entries.push(Entry { digest: xxh3_128(batch.text[start..].as_bytes()), span, list, version });
     }
 }

@@ -9,6 +9,7 @@ mod seen;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::crawler::Site;
 use crate::engine::{self, Summary, journal};
 use crate::model::settings::Limits;
 use crate::model::{Kind, Period};
@@ -42,6 +43,8 @@ pub struct Selection {
     pub until: Option<Period>,
     /// The version to take every release for, whatever its package says.
     pub version: Option<Version>,
+    /// Upgrades OCDS 1.0 to 1.1.
+    pub upgrade: bool,
 }
 
 /// What came of reading a source.
@@ -62,11 +65,13 @@ pub struct Tally {
 }
 
 /// The entries of one crawl.
+#[derive(Clone)]
 pub struct Source {
     directory: PathBuf,
     summary: Option<Summary>,
     selection: Selection,
     limits: Limits,
+    site: Option<Site>,
 }
 
 /// A file that a worker reads, or part of one that was too large for that.
@@ -83,14 +88,28 @@ impl Source {
             let directory = directory.display();
             return Err(engine::Error::Usage(format!("{directory} holds plain files, which have no entries.")));
         }
-        Ok(Self { directory: directory.to_owned(), summary, selection, limits })
+        Ok(Self { directory: directory.to_owned(), summary, selection, limits, site: None })
     }
 
     /// The same crawl, with its entries as [`Form::Releases`] unless they are compiled.
     pub fn of_releases(&self) -> Self {
         let form = if self.selection.form == Form::Compiled { Form::Compiled } else { Form::Releases };
-        let (directory, summary) = (self.directory.clone(), self.summary.clone());
-        Self { directory, summary, selection: Selection { form, ..self.selection }, limits: self.limits }
+        Self { selection: Selection { form, ..self.selection }, ..self.clone() }
+    }
+
+    /// For a hand-off: reading fails once the user has stopped the run.
+    pub fn stopping_with(self, site: &Site) -> Self {
+        Self { site: Some(site.clone()), ..self }
+    }
+
+    /// Fails once the run that this is a part of has been stopped.
+    pub fn proceed(&self) -> io::Result<()> {
+        self.site.as_ref().map_or(Ok(()), Site::proceed)
+    }
+
+    /// Which entries it gives.
+    pub fn selection(&self) -> Selection {
+        self.selection
     }
 
     /// The crawl directory.
@@ -128,7 +147,8 @@ impl Source {
             read.map(|read| tally = read)
         };
         let releases = Releases::gather(distinct, warn)?;
-        let outcome = releases.compile(compile::Form::Compiled, None, |compiled| each(&compiled.json), warn)?;
+        let emit = |compiled: compile::Compiled| self.proceed().and_then(|()| each(&compiled.json));
+        let outcome = releases.compile(compile::Form::Compiled, None, emit, warn)?;
         Ok(Tally { entries: outcome.processes, lost: tally.lost + outcome.left_out, ..tally })
     }
 
@@ -150,6 +170,7 @@ impl Source {
                 Job::Ready(batch) => batch,
             },
             |batch| {
+                self.proceed()?;
                 batch.problems.iter().for_each(|problem| tracing::warn!("{}: {problem}", batch.file));
                 tally.lost += batch.problems.len() as u64;
                 tally.records += batch.records;

@@ -26,7 +26,7 @@ use super::tree::{Json, ParseError};
 use super::{Package, Source};
 
 /// What was checked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
 pub struct Outcome {
     /// The packages read.
     pub packages: u64,

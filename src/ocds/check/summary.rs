@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Violation;
 
@@ -21,7 +21,7 @@ pub struct Summary {
 }
 
 /// Errors of one kind.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Group {
     /// The path of the field, without list indexes.
     pub field: String,

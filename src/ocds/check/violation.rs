@@ -2,7 +2,7 @@
 
 use jsonschema::ValidationError;
 use jsonschema::error::ValidationErrorKind;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ocds::Package;
@@ -11,7 +11,7 @@ use crate::ocds::Package;
 const LONGEST_QUOTE: usize = 80;
 
 /// A schema error.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Violation {
     /// The file, and the archive member or line if there is one.
     pub file: String,

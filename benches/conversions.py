@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,21 +50,37 @@ class Cost:
     lines: int
 
 
+def containers(value: object, path: str = "") -> Iterator[str]:
+    """The path of each object and list."""
+    if isinstance(value, dict):
+        yield path
+        for key, child in value.items():
+            yield from containers(child, f"{path}/{key}")
+    elif isinstance(value, list):
+        yield f"{path}[]"
+        for child in value:
+            yield from containers(child, f"{path}[]/")
+
+
 def read_corpus(folder: Path) -> list[list[str]]:
-    """Each publisher's releases, as JSON that lacks its opening brace and the fields that are made up."""
-    publishers = []
+    """Families of releases, as JSON that lacks its opening brace and the fields that are made up.
+
+    A family has one publisher and one shape, because the peers stop when a field changes shape within a process.
+    """
+    families: defaultdict[tuple[Path, frozenset[str]], list[str]] = defaultdict(list)
     for path in sorted(folder.glob("*.jsonl")):
-        releases = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-        rest = [{key: value for key, value in one.items() if key not in {"ocid", "id", "date"}} for one in releases]
-        publishers.append([json.dumps(one, ensure_ascii=False, separators=(",", ":"))[1:] for one in rest])
-    if not publishers:
+        for line in filter(bytes.strip, path.read_bytes().splitlines()):
+            rest = {key: value for key, value in json.loads(line).items() if key not in {"ocid", "id", "date"}}
+            text = json.dumps(rest, ensure_ascii=False, separators=(",", ":"))
+            families[path, frozenset(containers(rest))].append(text[1:])
+    if not families:
         sys.exit(f"{folder} has no .jsonl files")
-    return publishers
+    return list(families.values())
 
 
-def make_releases(publishers: list[list[str]], count: int) -> Iterator[str]:
+def make_releases(families: list[list[str]], count: int) -> Iterator[str]:
     chance = random.Random(1)
-    processes = chance.choices(publishers, [len(one) for one in publishers], k=count // RELEASES_PER_PROCESS or 1)
+    processes = chance.choices(families, [len(one) for one in families], k=count // RELEASES_PER_PROCESS or 1)
     for number in range(count):
         process = number % len(processes)
         date = f"2020-{chance.randint(1, 12):02}-{chance.randint(1, 28):02}T00:00:00Z"

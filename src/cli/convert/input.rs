@@ -24,7 +24,7 @@ pub(in crate::cli) struct InputArgs {
     /// The version of releases and records that aren't in a package [default: 1.1, or for upgrade, 1.0]
     #[arg(long, value_name = "1.0|1.1")]
     ocds_version: Option<Version>,
-    /// Name what can't be read and carry on, in place of stopping
+    /// Name what can't be read and carry on, rather than stop
     #[arg(long)]
     skip_invalid: bool,
 }
@@ -99,7 +99,11 @@ impl Input {
         };
         let bare =
             |entry: Entry<'a>, list| [start(entry.place, list, self.bare_version, None), Some(Part::Entry(entry.text))];
+        let is_in = |entry: &Entry, list: List| entry.package.is_some_and(|package| package.array == list.key());
+        let mixed = |entry: Entry| format!("{}: the package has both releases and records", name(file, entry.place));
         Ok(match found {
+            Found::Release(entry) if is_in(&entry, List::Records) => return Err(mixed(entry)),
+            Found::Record(entry) if is_in(&entry, List::Releases) => return Err(mixed(entry)),
             Found::Package(package) => {
                 let list = if package.array == List::Records.key() { List::Records } else { List::Releases };
                 let members = package.metadata.strip_suffix('}').unwrap_or_default();

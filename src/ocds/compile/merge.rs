@@ -46,7 +46,7 @@ impl Merger {
         merger
     }
 
-    /// Merges the next release, and gives the paths of the fields that it has in another shape than before.
+    /// Merges the next release, and gives a warning for each field that changes shape or repeats an `id`.
     pub fn add(&mut self, release: &str, schema: &Schema) -> Result<Vec<String>, ParseError> {
         let release = Json::parse(release)?;
         let history = match self.form {
@@ -56,12 +56,12 @@ impl Merger {
             }
             Form::Versioned => Some(version_prefix(&release)),
         };
-        let mut pass = Pass { history, path: Vec::new(), reshaped: Vec::new() };
+        let mut pass = Pass { history, path: Vec::new(), warnings: Vec::new() };
         let members = release.as_object().map(Object::members).unwrap_or_default();
         for (name, value) in members.iter().filter(|(name, _)| !matches!(&**name, "ocid" | "id" | "date" | "tag")) {
             pass.member(&mut self.fields, name, value, Some(schema.root()));
         }
-        Ok(pass.reshaped)
+        Ok(pass.warnings)
     }
 
     /// Appends the result, as JSON on one line.
@@ -144,7 +144,7 @@ struct Pass<'a> {
     /// What names this release in a field's history, if versions are kept.
     history: Option<Arc<str>>,
     path: Vec<&'a str>,
-    reshaped: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Pass<'a> {
@@ -164,7 +164,7 @@ impl<'a> Pass<'a> {
             }
             Shape::ListById(items) => {
                 if let Some(merged) = self.list_in(slot) {
-                    items.iter().filter_map(Json::as_object).for_each(|item| self.item(merged, item, schema));
+                    self.items(merged, items, schema);
                 }
             }
             Shape::Literal => self.literal(slot, value),
@@ -173,13 +173,22 @@ impl<'a> Pass<'a> {
         self.path.pop();
     }
 
-    fn item(&mut self, items: &mut Items, item: &'a Object<'a>, schema: Option<Field>) {
-        if !Shape::Object(item).has_literal(schema) {
-            return;
+    fn items(&mut self, merged: &mut Items, items: &'a [Json<'a>], schema: Option<Field>) {
+        let mut places = Vec::new();
+        for item in items.iter().filter_map(Json::as_object).filter(|item| Shape::Object(item).has_literal(schema)) {
+            let id = item.get("id").filter(|id| !id.is_null());
+            let entry = merged.entry(id.map_or(ItemKey::Position(merged.len()), |id| ItemKey::Id(id.fingerprint())));
+            places.push(entry.index());
+            self.item(entry.or_default(), item, id, schema);
         }
-        let id = item.get("id").filter(|id| !id.is_null());
-        let key = id.map_or(ItemKey::Position(items.len()), |id| ItemKey::Id(id.fingerprint()));
-        let Some(fields) = self.object_in(items.entry(key).or_default(), item) else { return };
+        places.sort_unstable();
+        if places.array_windows().any(|[earlier, later]| earlier == later) {
+            self.warn("has items with the same id, which are merged into one");
+        }
+    }
+
+    fn item(&mut self, slot: &mut Merged, item: &'a Object<'a>, id: Option<&Json>, schema: Option<Field>) {
+        let Some(fields) = self.object_in(slot, item) else { return };
         for (name, value) in item.members() {
             if name != "id" {
                 self.member(fields, name, value, schema);
@@ -221,8 +230,14 @@ impl<'a> Pass<'a> {
         if slot.is_blank() {
             return true;
         }
-        self.reshaped.push(format!("/{}", self.path.join("/")));
-        self.history.is_none()
+        let replaces = self.history.is_none();
+        let result = if replaces { "replaces the earlier value" } else { "is left out of the history" };
+        self.warn(&format!("changes between a value, an object and a list, and {result}"));
+        replaces
+    }
+
+    fn warn(&mut self, what: &str) {
+        self.warnings.push(format!("/{} {what}", self.path.join("/")));
     }
 }
 
@@ -232,6 +247,8 @@ fn add_version(slot: &mut Merged, value: &Json, release: &Arc<str>) {
     match slot {
         Merged::Absent => *slot = Merged::History(vec![version(value.fingerprint())]),
         Merged::History(versions) => {
+            // A release that repeats an item gives each field one version: its last.
+            versions.pop_if(|last| Arc::ptr_eq(&last.release, release));
             let fingerprint = value.fingerprint();
             if versions.last().is_none_or(|last| last.fingerprint != fingerprint) {
                 versions.push(version(fingerprint));

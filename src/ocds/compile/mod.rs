@@ -146,7 +146,6 @@ struct Notes {
 /// The releases of one OCID, oldest first.
 struct Process {
     ocid: String,
-    form: Form,
     merger: Merger,
     waiting: Vec<Waiting>,
     waiting_bytes: usize,
@@ -158,7 +157,7 @@ struct Process {
 impl Process {
     fn new(ocid: &str, form: Form) -> Self {
         let (merger, notes) = (Merger::new(ocid, form), Notes::default());
-        Self { ocid: ocid.into(), form, merger, waiting: Vec::new(), waiting_bytes: 0, bytes: 0, seen: 0, notes }
+        Self { ocid: ocid.into(), merger, waiting: Vec::new(), waiting_bytes: 0, bytes: 0, seen: 0, notes }
     }
 
     fn add(&mut self, release: Waiting, schema: Option<&Schema>) {
@@ -179,18 +178,10 @@ impl Process {
                 continue;
             }
             match self.merger.add(&release.json, schema.unwrap_or_else(|| Schema::builtin(release.version))) {
-                Ok(reshaped) => reshaped.iter().for_each(|path| self.note_reshaped(&release, path)),
+                Ok(warnings) => warnings.iter().for_each(|warning| self.warn(&release, warning)),
                 Err(error) => self.leave_out(&release, &error.to_string()),
             }
         }
-    }
-
-    fn note_reshaped(&mut self, release: &Waiting, path: &str) {
-        let kept = match self.form {
-            Form::Compiled => "replaces the earlier value",
-            Form::Versioned => "is left out of the history",
-        };
-        self.warn(release, &format!("{path} changes between a value, an object and a list, and {kept}"));
     }
 
     fn leave_out(&mut self, release: &Waiting, reason: &str) {

@@ -69,6 +69,13 @@ fn a_history_has_each_change_of_value() {
 }
 
 #[test]
+fn an_item_repeated_in_a_release_gives_one_version_and_a_warning() {
+    let repeated = json!([{"id": 7, "a": 1}, {"id": 7, "a": 2}]);
+    let (versioned, warnings) = merge(Form::Versioned, json!([repeated, repeated]));
+    assert_eq!((versioned, warnings.len()), (json!([{"id": 7, "a": history(&[(1, json!(2))])}]), 2));
+}
+
+#[test]
 fn a_versioned_null_reaches_every_field_beneath_it() {
     let (versioned, warnings) = merge(Form::Versioned, json!([null, [{"id": 7, "a": 1}], null]));
     assert_eq!((versioned, warnings), (json!([{"id": 7, "a": history(&[(2, json!(1)), (3, json!(null))])}]), vec![]));

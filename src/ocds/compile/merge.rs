@@ -89,11 +89,9 @@ fn version_prefix(release: &Json) -> Arc<str> {
 }
 
 fn replace(slot: &mut Merged, value: &Json) {
-    if let Merged::Literal(json) = slot {
-        json.clear();
-        value.write(json);
-    } else {
-        *slot = Merged::Literal(value.spelling().into_owned());
+    let json = value.spelling();
+    if !matches!(slot, Merged::Literal(known) if *known == *json) {
+        *slot = Merged::Literal(json.into());
     }
 }
 

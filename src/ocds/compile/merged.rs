@@ -1,13 +1,17 @@
 //! What has been merged so far. It owns its text, so each release can be dropped as soon as it is merged.
+//!
+//! Most names and values are short, and a `CompactString` holds those without allocating.
 
 use std::sync::Arc;
+
+use compact_str::CompactString;
 
 use crate::ocds::tree::{write_list, write_string};
 
 type Map<K> = indexmap::IndexMap<K, Merged, foldhash::fast::RandomState>;
 
 /// An object's fields, in the order first seen.
-pub(super) type Fields = Map<Box<str>>;
+pub(super) type Fields = Map<CompactString>;
 
 /// A list's items, in the order first seen.
 pub(super) type Items = Map<ItemKey>;
@@ -26,7 +30,7 @@ pub(super) enum Merged {
     #[default]
     Absent,
     /// A value, as JSON.
-    Literal(String),
+    Literal(CompactString),
     /// A field of a versioned release.
     History(Vec<FieldVersion>),
     Object(Box<Fields>),
@@ -37,7 +41,7 @@ pub(super) enum Merged {
 pub(super) struct FieldVersion {
     /// The JSON that names the release, from the opening brace to where the value goes.
     pub release: Arc<str>,
-    pub value: String,
+    pub value: CompactString,
     pub fingerprint: u128,
 }
 
@@ -72,7 +76,7 @@ impl Merged {
 
 pub(super) fn write_fields(fields: &Fields, out: &mut String) {
     let present = fields.iter().filter(|(_, value)| !value.is_absent());
-    let write = |(name, value): (&Box<str>, &Merged), out: &mut String| {
+    let write = |(name, value): (&CompactString, &Merged), out: &mut String| {
         write_string(name, out);
         out.push(':');
         value.write(out);
@@ -82,6 +86,5 @@ pub(super) fn write_fields(fields: &Fields, out: &mut String) {
 
 /// The field of this name, made if need be.
 pub(super) fn field<'a>(fields: &'a mut Fields, name: &str) -> &'a mut Merged {
-    let index = fields.get_index_of(name).unwrap_or_else(|| fields.insert_full(name.into(), Merged::Absent).0);
-    &mut fields[index]
+    fields.entry(name.into()).or_default()
 }

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use super::store::Writer;
-use super::unpack::{Sink, Unit, Unpacker, in_parallel};
+use super::unpack::{Sink, Unit, Unpacker, foreign_type, in_parallel};
 use super::{Stages, names, split};
 use crate::model::{Cause, Fault, File, FileError, Halt, Invalid, Kind, Scratch, Store, Workspace};
 
@@ -75,7 +75,13 @@ impl Sink for &Job<'_> {
         let recipe = &self.stages.recipe;
         let name = names::json_name(if recipe.converts() { names::converted(&unit.name) } else { &unit.name });
         let workspace = AtPlace { job: self, place: &unit.place };
-        split::file(self, &recipe.decode(unit.content.clone(), &workspace)?, name, &unit.place)
+        let content = recipe.decode(unit.content.clone(), &workspace)?;
+        split::file(self, &content, name, &unit.place).map_err(|fault| match fault {
+            Fault::Unit(_) if let Some(found) = content.head(4).ok().and_then(|head| foreign_type(&head)) => {
+                Fault::invalid(format!("expected JSON, but it is {found}"))
+            }
+            other => other,
+        })
     }
 
     fn refuse(&mut self, error: FileError, bytes: &mut dyn Read) -> Result<(), Halt> {

@@ -49,6 +49,9 @@ impl Splitter<'_> {
                 Split::Concatenated => walker.value_bytes(),
             };
             let (error, bytes) = match text {
+                Ok(text) if count == 1 && matches!(text.trim_ascii_end(), b"{" | b"[") => {
+                    return Err(Fault::invalid("expected a value on each line, but the JSON is spread over lines"));
+                }
                 Ok(text) => {
                     let name = FileItem::piece_name(&self.name, number);
                     let document = Document { job: self.job, name, place: place(), may_be_blank: true };

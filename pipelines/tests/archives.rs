@@ -141,3 +141,20 @@ fn damage_anywhere_in_an_archive_is_bad_data_and_no_fault_of_this_machine() {
         }
     }
 }
+
+#[test]
+fn padding_around_an_archive_is_harmless() {
+    let one = package(1).into_bytes();
+    let (zip, gzip) = (zip(&[("b", &one)]), gzip(&one));
+    for parts in [["\u{FEFF}\r\n".as_bytes(), &zip], [&zip, b"\n"], [&gzip, &[0; 600]], [&gzip, b"\n"]] {
+        assert_eq!(packages(&[], parts.concat()).files.into_values().collect::<Vec<_>>(), [package(1)]);
+    }
+}
+
+#[test]
+fn the_lines_before_a_cut_are_stored_and_the_cut_is_reported() {
+    let joined = [gzip(format!("{}\n", package(1)).as_bytes()), gzip(package(2).as_bytes())].concat();
+    let outcome = packages(&[Decode::LineDelimited], &joined[..joined.len() - 14]);
+    assert_eq!(outcome.names(), ["a-1.json"]);
+    assert!(outcome.rejected.unwrap().message.contains("cut short"));
+}

@@ -19,6 +19,8 @@ fn a_refusal_says_what_came_instead() {
         (r#"{"ocid":"a"}"#, "looks like a release"),
         (r#"{"status":500,"detail":"busy"}"#, r#""detail": "busy""#),
         ("[]", "root path"),
+        ("%PDF-1.7", "a PDF document"),
+        ("{\0}\0", "utf-16le"),
     ] {
         for stages in [&[][..], &[Decode::Resize]] {
             assert!(packages(stages, body).refusal().contains(words), "{body}");
@@ -100,6 +102,7 @@ fn lines_are_numbered_and_stand_alone() {
     assert_eq!((&*invalid.message, invalid.expected), ("invalid JSON: invalid number at line 3, column 8", true));
     assert_eq!((&bytes[..], none.len()), (&b"{\"a\":01}"[..], 0));
     assert_eq!((too_large.cause, too_large.expected), (Cause::Limit, false));
+    assert!(process(&stages, "a.json", "{\n  \"releases\": []\n}").refusal().contains("spread over lines"));
     assert!(process(&stages, "a.json", "<html>\n<body>").refusal().contains("HTML"));
     assert!(process(&stages, "a.json", "{\"error\":1}\n").refusal().contains("error"));
 }

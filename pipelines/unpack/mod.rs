@@ -1,8 +1,10 @@
 //! Opens archives and compressed files, which are known by their content, whatever their names.
 
 mod expansion;
+mod gzip;
 mod parallel;
 mod rar;
+mod signature;
 mod tar;
 mod zip;
 
@@ -11,6 +13,8 @@ use std::io::{self, BufReader, Read};
 
 use expansion::Expansion;
 pub(super) use parallel::in_parallel;
+use signature::Signature;
+pub(super) use signature::foreign_type;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::names;
@@ -43,6 +47,24 @@ impl Unit {
             may_be_small: false,
         }
     }
+
+    /// Says what it is, and brings it into memory if it proves small.
+    fn look(&mut self) -> io::Result<Signature> {
+        if !self.may_be_small {
+            return Ok(Signature::of(&self.content.head(signature::LENGTH)?));
+        }
+        let mut head = Vec::with_capacity(256 * 1024);
+        let whole = match self.content.reader()?.take(Content::SMALL as u64).read_to_end(&mut head) {
+            // The lines before the cut are sound, and the next reader meets the cut again.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && !head.is_empty() => false,
+            read => read? < Content::SMALL,
+        };
+        let signature = Signature::of(&head);
+        if whole {
+            self.content = Body::from(head).into();
+        }
+        Ok(signature)
+    }
 }
 
 /// Takes what comes out of archives.
@@ -55,35 +77,6 @@ pub(super) trait Sink {
 }
 
 type Dispatch<'a> = &'a mut dyn FnMut(Unit) -> Result<(), Halt>;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Signature {
-    Gzip,
-    Bzip2,
-    Zip,
-    Tar,
-    Rar,
-    /// Nothing, or the notes that macOS leaves in folders.
-    Filler,
-    Plain,
-}
-
-impl Signature {
-    /// A tar header is this long.
-    const LENGTH: usize = 512;
-
-    fn of(head: &[u8]) -> Self {
-        match head {
-            [0x1F, 0x8B, ..] => Self::Gzip,
-            [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Self::Bzip2,
-            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..] => Self::Zip,
-            [b'R', b'a', b'r', b'!', 0x1A, 7, ..] => Self::Rar,
-            [] | [0, 5, 0x16, 7, ..] | [0, 0, 0, 1, b'B', b'u', b'd', b'1', ..] => Self::Filler,
-            _ if tar::is_header(head) => Self::Tar,
-            _ => Self::Plain,
-        }
-    }
-}
 
 /// Opens the archives of one payload.
 pub(super) struct Unpacker<'a> {
@@ -102,11 +95,7 @@ impl<'a> Unpacker<'a> {
     pub fn open(&self, mut unit: Unit, dispatch: Dispatch) -> Result<Option<Unit>, Fault> {
         let mut outer = Signature::Plain;
         loop {
-            let head = unit.content.head(if unit.may_be_small { Content::SMALL } else { Signature::LENGTH })?;
-            let signature = Signature::of(&head);
-            if unit.may_be_small && head.len() < Content::SMALL {
-                unit.content = Body::from(head).into();
-            }
+            let signature = unit.look()?;
             match signature {
                 Signature::Filler if !unit.place.is_empty() => return Ok(None),
                 Signature::Filler | Signature::Plain => return Ok(Some(unit)),
@@ -122,7 +111,7 @@ impl<'a> Unpacker<'a> {
                 Signature::Bzip2 => {
                     unit.content.map(|reader| Ok(bzip2::bufread::MultiBzDecoder::new(buffered(reader))))
                 }
-                _ => unit.content.map(|reader| Ok(flate2::bufread::MultiGzDecoder::new(buffered(reader)))),
+                _ => unit.content.map(|reader| Ok(gzip::Gunzip::new(reader))),
             };
             let name = names::uncompressed(&unit.name).to_owned();
             unit = Unit { name, content: self.expansion.metered(content), may_be_small: true, ..unit };

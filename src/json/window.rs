@@ -15,6 +15,8 @@ pub(super) struct Window<'a> {
     bytes: Cow<'a, [u8]>,
     /// `None` once the input has ended.
     source: Option<Box<dyn Read + 'a>>,
+    /// A failure of the source, held back until the bytes before it have been used.
+    failure: Option<io::Error>,
     /// How many bytes of the input came before `bytes`.
     dropped: u64,
     cursor: usize,
@@ -36,7 +38,17 @@ struct Lines {
 impl<'a> Window<'a> {
     pub(super) fn new(bytes: Cow<'a, [u8]>, source: Option<Box<dyn Read + 'a>>, max_value: u64) -> Self {
         let filled = bytes.len();
-        Self { bytes, source, dropped: 0, cursor: 0, filled, mark: None, lines: Cell::default(), max_value }
+        Self {
+            bytes,
+            source,
+            failure: None,
+            dropped: 0,
+            cursor: 0,
+            filled,
+            mark: None,
+            lines: Cell::default(),
+            max_value,
+        }
     }
 
     pub(super) fn start_at(&mut self, position: Position) {
@@ -94,6 +106,7 @@ impl<'a> Window<'a> {
         if self.has_ended() {
             return Ok(false);
         }
+        self.failure.take().map_or(Ok(()), Err)?;
         self.drop_passed();
         let before = self.filled;
         if before as u64 > self.max_value {
@@ -111,7 +124,11 @@ impl<'a> Window<'a> {
                 Ok(0) => self.source = None,
                 Ok(count) => self.filled += count,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.into()),
+                Err(error) if self.filled == before => return Err(error.into()),
+                Err(error) => {
+                    self.failure = Some(error);
+                    break;
+                }
             }
         }
         Ok(self.filled > before)

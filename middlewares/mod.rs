@@ -7,6 +7,7 @@ mod layer;
 
 mod arguments;
 mod auth;
+mod cache;
 mod challenge;
 mod cookies;
 mod date_range;
@@ -32,6 +33,7 @@ use tower::{ServiceBuilder, ServiceExt, service_fn};
 
 pub use arguments::ArgumentsLayer;
 pub use auth::AuthLayer;
+pub use cache::{Cache, CacheEntry, CacheError, CacheFilter, CacheLayer, normal_url};
 pub use challenge::ChallengeLayer;
 pub use cookies::CookiesLayer;
 pub use date_range::DateRangeLayer;
@@ -72,6 +74,8 @@ pub fn fetcher(
 ) -> Result<Fetcher, String> {
     let redirects = RedirectsLayer::new(settings.limits.max_redirects, vault.clone());
     let stack = ServiceBuilder::new()
+        // A hit costs the host nothing, so it skips robots.txt and every delay.
+        .layer(CacheLayer::new(&description.name, settings, &network.route, vault.clone()))
         // Outside the throttle: each attempt waits its turn.
         .layer(RetryLayer::new(settings.retry.clone()))
         // Outside robots.txt and the throttle: a hop may change host.
@@ -91,7 +95,8 @@ pub fn fetcher(
 /// The stack that a spider's requests go through before they are queued, outermost first.
 pub fn intake(description: &Description, plan: &Plan, vault: &Arc<Vault>) -> Arc<dyn Intake> {
     let stack = ServiceBuilder::new()
-        .layer(DateRangeLayer::new(description.dates.as_ref(), plan.range))
+        // In a plan of several parts, each first request has its own part's dates already.
+        .layer(DateRangeLayer::new(description.dates.as_ref(), plan.range.filter(|_| plan.parts.len() < 2)))
         // After the dates: the user's `qs:` has the last word.
         .layer(ArgumentsLayer::new(plan))
         // Before the names, which are made from the URL.

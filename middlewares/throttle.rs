@@ -129,6 +129,7 @@ impl ThrottleLayer {
             } else if wait.is_zero() {
                 pace.changed.notified().await;
             } else {
+                tracing::trace!("holding back from {host} for {:.2} s", wait.as_secs_f64());
                 tokio::time::timeout(wait, pace.changed.notified()).await.ok();
                 held_back += now.elapsed();
             }

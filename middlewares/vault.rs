@@ -1,13 +1,14 @@
 //! A crawl's secrets. They live only here, in memory, and go only to the site that they came with.
 
 use std::collections::{HashMap, HashSet};
+use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::model::{Cause, FileError, Request};
+use crate::model::{Body, Cause, FileError, Request};
 
 /// What stands for a secret wherever one would be written.
 pub const OMITTED: &str = "__OMIT__";
@@ -163,6 +164,31 @@ impl Vault {
         }
         let values = held.usual.values().map(|secret| &secret.value).chain(&held.loose);
         values.filter(|value| value.len() >= DISTINCTIVE).fold(text, |text, value| text.replace(value, OMITTED))
+    }
+
+    /// Whether a body repeats a secret that this vault has seen.
+    pub(super) fn appears_in(&self, body: &Body) -> std::io::Result<bool> {
+        const CHUNK: u64 = 1 << 20;
+        let secrets: Vec<_> = {
+            let held = self.held.lock();
+            let telling = |((_, name), Secret { value, .. }): (&(String, String), &Secret)| match value.len() {
+                ..DISTINCTIVE if name != USER_INFO => format!("{name}={value}"),
+                ..DISTINCTIVE => format!("{}@", value.trim_end_matches(':')),
+                _ => value.clone(),
+            };
+            let loose = held.loose.iter().filter(|value| value.len() >= DISTINCTIVE).cloned();
+            let spelt = held.usual.iter().map(telling).chain(loose);
+            spelt.flat_map(|text| [percent_decode_str(&text).collect(), text.into_bytes()]).collect()
+        };
+        let Some(longest) = secrets.iter().map(Vec::len).max() else { return Ok(false) };
+        let (mut reader, mut window) = (body.reader()?, Vec::new());
+        while reader.by_ref().take(CHUNK).read_to_end(&mut window)? > 0 {
+            if secrets.iter().any(|secret| memchr::memmem::find(&window, secret).is_some()) {
+                return Ok(true);
+            }
+            window.drain(..window.len().saturating_sub(longest));
+        }
+        Ok(false)
     }
 
     /// Gives `change` the name and spelling of each secret in the query, form and headers, and writes what it returns.

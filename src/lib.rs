@@ -11,6 +11,7 @@ pub mod model;
 pub mod ocds;
 #[path = "../pipelines/mod.rs"]
 pub mod pipelines;
+pub mod pluck;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;
 pub mod state;

@@ -22,6 +22,8 @@ pub struct Each {
     argument: Vec<String>,
     /// Each of these values, by name.
     value: BTreeMap<String, Vec<Scalar>>,
+    /// One of these values, by name: the next at each run, unless an argument of that name gives it.
+    cycle: BTreeMap<String, Vec<Scalar>>,
     /// Each of these sets of values. An argument with the name of one of them chooses among the rows.
     row: Vec<BTreeMap<String, Scalar>>,
 }
@@ -37,6 +39,11 @@ impl Each {
         self.period.is_some()
     }
 
+    /// Whether it takes other values at each run.
+    pub fn cycles(&self) -> bool {
+        !self.cycle.is_empty()
+    }
+
     /// The arguments that it goes through.
     pub fn arguments(&self) -> &[String] {
         &self.argument
@@ -44,7 +51,12 @@ impl Each {
 
     /// The names of the values that it gives.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let own = self.argument.iter().chain(self.value.keys()).chain(self.row.iter().flat_map(BTreeMap::keys));
+        let own = self
+            .argument
+            .iter()
+            .chain(self.value.keys())
+            .chain(self.cycle.keys())
+            .chain(self.row.iter().flat_map(BTreeMap::keys));
         own.map(String::as_str).chain(self.period.iter().flat_map(|cut| cut.names().iter().copied()))
     }
 
@@ -61,6 +73,10 @@ impl Each {
         }
         for (name, values) in &self.value {
             all = times(all, move || values.iter().map(|value| [(name.clone(), value.0.clone())]));
+        }
+        for (name, values) in &self.cycle {
+            let value = plan.argument(name).or(super::cycle(plan, values).map(|value| value.0.as_str()));
+            all = times(all, move || value.into_iter().map(|value| [(name.clone(), value.to_owned())]));
         }
         if self.row.is_empty() {
             return all;

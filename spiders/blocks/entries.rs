@@ -36,13 +36,19 @@ impl Entries {
         }
     }
 
+    /// The pointer, selector or path of the entries.
+    pub(super) fn place(&self) -> String {
+        match self {
+            Self::Json(at, _) => at.to_string(),
+            Self::Html(css, _) => css.to_string(),
+            Self::Xml(path, _) => path.clone(),
+        }
+    }
+
     /// The failure of a listing that gave nothing, where `wanted` says what an entry must be like.
     pub(super) fn nothing(&self, response: &Response, wanted: &str) -> ParseError {
-        let (place, found) = match self {
-            Self::Json(at, _) => (at.to_string(), json::beginning(response)),
-            Self::Html(css, _) => (css.to_string(), html::outline(response)),
-            Self::Xml(path, _) => (path.clone(), json::beginning(response)),
-        };
+        let found = if matches!(self, Self::Html(..)) { html::outline(response) } else { json::beginning(response) };
+        let place = self.place();
         ParseError::unexpected(format!("expected entries at {place}{wanted}, but there are none in {found}"))
     }
 }

@@ -7,6 +7,7 @@
 //! [`json`], [`html`] and [`xml`] read listings, and turn one that has changed into a failure that says how.
 
 mod answer;
+mod cycle;
 mod each;
 mod entries;
 mod field;
@@ -21,6 +22,7 @@ mod template;
 pub mod xml;
 
 pub use answer::{EmptyAnswer, ErrorAnswer};
+pub use cycle::cycle;
 pub use each::Each;
 pub use field::{Field, Pattern};
 pub use paging::{NextLink, Page, PageSize, Paging};

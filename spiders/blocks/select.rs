@@ -9,7 +9,7 @@ use super::html::Css;
 use super::json::Pointer;
 use super::request::TextOr;
 use super::{Field, Pattern, Template, Unusable, Values};
-use crate::model::{Cause, DateRange, FileError, Output, ParseError, Period, Response, did_you_mean};
+use crate::model::{Cause, DateRange, FileError, Output, ParseError, Period, Plan, Response, did_you_mean};
 
 /// The entries of a listing in JSON, HTML or XML that are due, each as named values.
 #[derive(Clone, Debug, Deserialize)]
@@ -100,7 +100,7 @@ impl Select {
         let mut visit = |texts| {
             found.entries += 1;
             for values in self.rows(texts) {
-                if self.admits(&values, out.plan().range, &mut found) {
+                if self.admits(&values, out.plan(), &mut found) {
                     match take(values, out) {
                         Ok(()) => found.used += 1,
                         Err(Unusable::Blank(_)) => found.blank += 1,
@@ -121,6 +121,8 @@ impl Select {
             Ok(())
         })?;
         held.into_iter().rev().for_each(visit);
+        let (url, place, Found { entries, kept, used, .. }) = (&response.request.url, self.entries.place(), &found);
+        tracing::trace!(target: "crawl::bodies", "{url}: {place} selects {entries}; {kept} pass the rules, {used} are followed");
         self.report(&found, response, out)?;
         Ok(found)
     }
@@ -162,7 +164,7 @@ impl Select {
         rows
     }
 
-    fn admits(&self, values: &Values, range: Option<DateRange>, found: &mut Found) -> bool {
+    fn admits(&self, values: &Values, plan: &Plan, found: &mut Found) -> bool {
         let matches = |(name, Pattern(regex)): (&String, &Pattern)| values.get(name).is_some_and(|v| regex.is_match(v));
         if !self.keep.iter().all(matches) || self.skip.iter().any(matches) {
             found.unsorted +=
@@ -170,11 +172,13 @@ impl Select {
             return false;
         }
         found.kept += 1;
-        let (Some(range), Some(start), Some(end)) = (range, self.dated.first(), self.dated.last()) else { return true };
+        let (Some(_), Some(start), Some(end)) = (plan.range, self.dated.first(), self.dated.last()) else {
+            return true;
+        };
         let read = |date: &Template| date.text(values).ok()?.parse::<Period>().ok();
         let span = read(start).zip(read(end)).map(|(start, end)| DateRange { from: start.start(), until: end.end() });
         found.undated += u64::from(span.is_none());
-        span.is_none_or(|span| range.overlaps(span))
+        span.is_none_or(|span| plan.covers(span))
     }
 
     fn report<S: Serialize>(

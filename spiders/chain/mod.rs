@@ -35,7 +35,8 @@ pub(super) struct Position {
 
 impl Chain {
     /// Checks that the steps fit together.
-    pub(super) fn new(description: Description, steps: Vec<Step>) -> Result<Self, Mistake> {
+    pub(super) fn new(mut description: Description, steps: Vec<Step>) -> Result<Self, Mistake> {
+        description.cycles |= steps.iter().any(|step| step.each.cycles());
         step::check(&description, &steps)?;
         let from = |index| steps[index..].iter().flat_map(Step::names).map(str::to_owned).collect();
         Ok(Self { needs: (0..steps.len()).map(from).collect(), description, steps })

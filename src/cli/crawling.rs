@@ -26,6 +26,9 @@ pub(super) struct Crawling {
     /// The last one, which counts whole
     #[arg(long, value_name = "DATE")]
     until_date: Option<Period>,
+    /// The last DAYS days, for a daily run: the newest every time, and older ones in rotation
+    #[arg(long, value_name = "DAYS", conflicts_with_all = ["from_date", "until_date"])]
+    recent: Option<std::num::NonZeroU16>,
     /// An argument of the spider, qs:NAME for a query parameter, or path
     #[arg(short = 'a', long = "argument", value_name = "NAME=VALUE", value_parser = pair)]
     arguments: Vec<(String, String)>,
@@ -61,6 +64,7 @@ impl Crawling {
         let mut options = Options {
             from: self.from_date,
             until: self.until_date,
+            recent: self.recent,
             sample: self.sample.map(NonZeroU64::get),
             dry_run: self.dry_run,
             crawl_time: self.crawl_time,
@@ -76,11 +80,15 @@ impl Crawling {
         };
         self.arguments.iter().try_for_each(|(name, value)| options.argument(name, value)).map_err(Usage)?;
         options.hand_off.extend(self.steps.clone().map(|steps| ("steps".to_owned(), steps)));
+        if options.recent.is_some() && options.from.or(options.until).is_some() {
+            return Err(Usage("--recent chooses the dates itself. Leave out from_date and until_date.".to_owned()));
+        }
         let arguments = options.arguments.iter().map(|(name, value)| (name, value)).chain(&options.hand_off);
         options.command = option_words(
             [
                 ("--from-date", options.from.map(|period| period.to_string())),
                 ("--until-date", options.until.map(|period| period.to_string())),
+                ("--recent", options.recent.map(|days| days.to_string())),
                 ("--sample", options.sample.map(|size| size.to_string())),
             ]
             .into_iter()

@@ -11,6 +11,7 @@ use super::Usage;
 use super::global::App;
 use crate::crawler::Crawler;
 use crate::middlewares::{Recording, Route};
+use crate::model::settings::CacheMode;
 
 #[derive(Args)]
 #[command(next_help_heading = "Network and place")]
@@ -24,6 +25,15 @@ pub(super) struct Fetching {
     /// Answer from a recording, with no network
     #[arg(long, value_name = "FILE.har", conflicts_with = "mirror")]
     replay: Option<PathBuf>,
+    /// Keep accepted responses, and answer from them
+    #[arg(long, conflicts_with = "replay")]
+    cache: bool,
+    /// Use the cache, but revalidate what is older than a duration or a date: 12h, 2020-01-31
+    #[arg(long, value_name = "AGE", conflicts_with = "replay")]
+    max_age: Option<String>,
+    /// Answer only from the cache: anything else is a failure
+    #[arg(long, conflicts_with = "replay")]
+    offline: bool,
     /// Requests in flight for each host [default: the spider's]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroUsize>,
@@ -43,6 +53,8 @@ impl Fetching {
         let flags = [
             ("paths.output", self.output.clone()),
             ("politeness.concurrency", self.concurrency.map(|number| number.to_string())),
+            ("cache.max_age", self.max_age.clone()),
+            ("cache.mode", self.cache_mode(app).map(str::to_owned)),
             ("politeness.throttle", self.no_throttle.then(|| "false".to_owned())),
         ];
         for (key, value) in flags {
@@ -56,13 +68,21 @@ impl Fetching {
         Ok(Crawler::new(config, route))
     }
 
+    fn cache_mode(&self, app: &App) -> Option<&'static str> {
+        let turned_on = self.cache || (self.max_age.is_some() && app.settings.cache.mode == CacheMode::Off);
+        if self.offline { Some("offline") } else { turned_on.then_some("on") }
+    }
+
     /// These options as they would be typed again, less the output folder.
     pub(super) fn words(&self) -> Vec<String> {
         let mut words = option_words([
             ("--mirror", self.mirror.as_ref().map(Url::to_string)),
             ("--replay", self.replay.as_ref().map(|path| path.display().to_string())),
+            ("--max-age", self.max_age.clone()),
             ("--concurrency", self.concurrency.map(|number| number.to_string())),
         ]);
+        // What an offline crawl lacks, only the network has.
+        words.extend((self.cache || self.offline).then(|| "--cache".to_owned()));
         words.extend(self.no_throttle.then(|| "--no-throttle".to_owned()));
         words
     }

@@ -2,6 +2,7 @@
 //!
 //! A program with spiders of its own gets all of it by calling [`main`] with its registry.
 
+mod cache;
 mod check;
 mod compile;
 mod convert;
@@ -11,8 +12,10 @@ mod get;
 mod global;
 mod list;
 mod logging;
+mod pluck;
 mod progress;
 mod run;
+mod several;
 mod show;
 mod status;
 mod summary;
@@ -55,6 +58,8 @@ enum Command {
     Run(run::Run),
     /// Crawl URLs or files, without a spider
     Get(get::Get),
+    /// Take one value from each publisher, such as its latest date
+    Pluck(pluck::Pluck),
     /// Say whether a crawl is complete, and if not, why
     Status(status::Status),
     /// Turn spreadsheets into OCDS
@@ -65,6 +70,8 @@ enum Command {
     Upgrade(upgrade::Upgrade),
     /// Check data against the standard's schemas
     Check(check::Check),
+    /// List, count, show or clear cached responses
+    Cache(cache::Cache),
     /// Print every setting, with its default and meaning
     #[command(after_help = "Example:\n  crawl settings > settings.toml")]
     Settings,
@@ -92,6 +99,8 @@ impl Command {
             Self::Show(command) => command.run(&app),
             Self::Run(command) => command.run(app),
             Self::Get(command) => command.run(app),
+            Self::Pluck(command) => command.run(app),
+            Self::Cache(command) => command.run(&app),
             Self::Status(command) => command.run(&app),
             Self::Unflatten(command) => command.run(&app),
             Self::Compile(command) => command.run(&app),

@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanCount;
 
-use super::crawling::{self, Crawling, Ran};
+use super::crawling::{self, Crawling};
 use super::fetching::{Fetching, option_words};
 use super::get::local_urls;
 use super::global::App;
-use super::{Exit, Usage, logging, summary, table};
-use crate::crawler::Options;
+use super::{Exit, Usage, several};
+use crate::crawler::{Options, Prepared};
 use crate::engine::Outcome;
 
 const EXAMPLES: &str = "\
@@ -18,6 +17,7 @@ Examples:
   crawl run mexico_cdmx --from-date 2020-01 --until-date 2021-06
   crawl run germany --resume
   crawl run --all --dry-run
+  crawl run --all --due --update
 
 Exit status: 0 complete, 3 something due is missing, 1 failed, 2 usage, 130 interrupted.";
 
@@ -30,6 +30,9 @@ pub(super) struct Run {
     /// Run every spider that can run with these options
     #[arg(long, conflicts_with = "spiders")]
     all: bool,
+    /// Run only those whose frequency has passed since their last complete crawl
+    #[arg(long)]
+    due: bool,
     /// Put a file that you downloaded through the spider's pipeline, in place of crawling
     #[arg(long, value_name = "PATH", conflicts_with_all = ["all", "from_date", "until_date"])]
     from_file: Vec<PathBuf>,
@@ -69,46 +72,29 @@ impl Run {
         if let (true, Some((_, reason))) = (crawls.is_empty(), skipped.first()) {
             return Err(Usage(format!("No spider can run with these options. For one: {reason}")).into());
         }
-        if !self.all && crawls.len() == 1 {
+        if self.due {
+            crawls.retain(is_due);
+        }
+        if crawls.is_empty() {
+            tracing::info!("Nothing is due. With -v, each spider says when it will be.");
+            return Ok(0);
+        }
+        if !self.all && self.spiders.len() == 1 {
             return crawling::run_one(crawls.remove(0), self.crawling.max_time);
         }
         let (mut ran, interrupted) = crawling::run_all(crawls, self.crawling.max_time)?;
         ran.sort_by(|a, b| a.spider.cmp(&b.spider));
+        let expected = &app.settings.quality.expected_to_fail;
         // A reader that has gone mustn't hide the crawls' exit status.
-        print_table(&ran, &skipped).ok();
-        Ok(if interrupted { Outcome::Interrupted } else { overall(&ran) }.exit_status())
+        several::print_table(&ran, &skipped, expected).ok();
+        Ok(if interrupted { Outcome::Interrupted } else { several::overall(&ran, expected) }.exit_status())
     }
 }
 
-/// Complete only if all are, and failed only if all are.
-pub(super) fn overall(ran: &[Ran]) -> Outcome {
-    let all = |outcome| ran.iter().all(|one| one.outcome() == outcome);
-    [Outcome::Complete, Outcome::Failed].into_iter().find(|outcome| all(*outcome)).unwrap_or(Outcome::Incomplete)
-}
-
-fn print_table(ran: &[Ran], skipped: &[(&str, String)]) -> std::io::Result<()> {
-    let without_counts = |name: &str, state: &str, note: String| {
-        [name.into(), state.into(), String::new(), String::new(), String::new(), String::new(), note]
-    };
-    let row = |one: &Ran| match &one.result {
-        None => without_counts(&one.spider, "not started", String::new()),
-        Some(Err(error)) => without_counts(&one.spider, "failed", error.to_string()),
-        Some(Ok(finished)) => {
-            let found = &finished.summary;
-            let [files, entries, failures] =
-                [found.files, found.entries, found.failures].map(|n| HumanCount(n).to_string());
-            let (state, note) = (summary::verdict(found).into(), summary::main_trouble(found).unwrap_or_default());
-            [one.spider.clone(), state, files, entries, failures, summary::seconds(one.time), note]
-        }
-    };
-    let rows =
-        ran.iter().map(row).chain(skipped.iter().map(|(name, why)| without_counts(name, "skipped", why.clone())));
-    table::print(["SPIDER", "RESULT", ">FILES", ">ENTRIES", ">FAILURES", ">TIME", "NOTE"], rows)?;
-    let complete = ran.iter().filter(|one| one.outcome() == Outcome::Complete).count();
-    if logging::is_chatty() {
-        let advice =
-            if complete < ran.len() { " `crawl status SPIDER` says more about a crawl that was kept." } else { "" };
-        logging::say(&format!("{complete} of {} complete, {} skipped.{advice}", ran.len(), skipped.len()));
+fn is_due(crawl: &Prepared) -> bool {
+    let next = crawl.next_due();
+    if let Some(time) = next {
+        tracing::debug!("{} isn't due until {}", crawl.description().name, time.strftime("%Y-%m-%d %H:%M UTC"));
     }
-    Ok(())
+    next.is_none()
 }

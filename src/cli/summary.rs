@@ -26,13 +26,7 @@ pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) ->
     let Finished { summary, temporary } = finished;
     let mut lines = vec![format!("{}: {}, in {}", summary.spider, verdict(summary), seconds(time))];
     lines.extend(holdings(summary));
-    let (politeness, network) = progress.meter.waits();
-    if politeness + network >= Duration::from_secs(1) {
-        lines.push(field(
-            "Waited",
-            &format!("{} for politeness, {} for the network", seconds(politeness), seconds(network)),
-        ));
-    }
+    lines.extend(waits([progress]).map(|waits| field("Waited", &waits)));
     lines.extend(troubles(summary, 1, temporary.is_none()));
     match temporary {
         Some(_) => lines.push(field("Dry run", "nothing was kept")),
@@ -46,6 +40,14 @@ pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) ->
         writeln!(io::stdout(), "{}", summary.directory.display()).ok();
     }
     Ok(())
+}
+
+/// How the waiting of some crawls splits, if there was enough to speak of.
+pub(super) fn waits<'a>(crawls: impl IntoIterator<Item = &'a Progress>) -> Option<String> {
+    let each = crawls.into_iter().map(|progress| progress.meter.waits());
+    let (politeness, network) = each.reduce(|all, one| (all.0 + one.0, all.1 + one.1))?;
+    (politeness + network >= Duration::from_secs(1))
+        .then(|| format!("{} for politeness, {} for the network", seconds(politeness), seconds(network)))
 }
 
 pub(super) fn field(label: &str, value: &str) -> String {
@@ -85,7 +87,7 @@ pub(super) fn holdings(summary: &Summary) -> Vec<String> {
         }
     };
     let mut lines = vec![field("Stored", &stored)];
-    lines.extend(summary.range.map(|range| field("Dates", &range.describe(Granularity::Date))));
+    lines.extend(summary.header.plan.describe_dates(Granularity::Date).map(|dates| field("Dates", &dates)));
     if !summary.counts.is_empty() {
         let counts: Vec<_> = summary.counts.iter().map(|(label, n)| format!("{label}: {}", HumanCount(*n))).collect();
         lines.push(field("Of these", &counts.join(", ")));

@@ -109,6 +109,14 @@ impl Config {
         if let Some(name) = self.by_spider.keys().find(|name| !spiders.contains(&name.as_str())) {
             return Err(format!("[spiders.{name}] in the settings names no spider.{}", did_you_mean(name, spiders)));
         }
+        if let Some(name) =
+            self.general()?.quality.expected_to_fail.iter().find(|name| !spiders.contains(&name.as_str()))
+        {
+            return Err(format!(
+                "quality.expected_to_fail has {name}, which is no spider.{}",
+                did_you_mean(name, spiders)
+            ));
+        }
         self.credentials.keys().find(|name| !is_credential(name)).map_or(Ok(()), |name| Err(unknown(name)))
     }
 

@@ -1,10 +1,13 @@
 //! The wiring: it joins a spider, the middlewares, the pipeline and the engine into a crawl.
 
 mod config;
+mod fetch;
 mod from_files;
 mod hand_off;
+mod history;
 mod options;
 mod planned;
+mod recent;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -26,10 +29,9 @@ use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
 use crate::export::postgres::{self, Database};
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
-use crate::model::settings::Robots;
-use crate::model::{AnySpider, DateRange, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
+use crate::model::settings::{CacheMode, Robots};
+use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
 use crate::pipelines::Stages;
-use crate::state::State;
 use from_files::FromFiles;
 use hand_off::HandOffs;
 
@@ -92,17 +94,24 @@ impl Crawler {
             spider = Arc::new(FromFiles::new(spider.describe(), options.from_files.clone()));
         }
         let description = spider.describe();
-        let mut settings = self.config.for_spider(description).map_err(Error::Usage)?;
-        if self.is_replaying() {
-            (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
-        }
+        let mut settings = self.settings_for(description).map_err(Error::Usage)?;
+        options.revalidate(&mut settings.cache);
         let plan = Plan::new(description, (options.from, options.until), &options.arguments, Timestamp::now());
+        let plan = match options.recent {
+            Some(days) => plan.and_then(|plan| recent::window(description, days, plan)),
+            None => plan,
+        };
         let sample = options.sample.or(options.dry_run.then_some(1));
         let plan = Plan { sample, ..plan.map_err(|error| Error::Usage(error.0))? };
         spider.first_tasks(&plan, 0).map(drop).map_err(|error| Error::Usage(error.0))?;
         let vault = Arc::new(Vault::new(&settings.secrets.parameters));
-        let fetcher =
-            middlewares::fetcher(&self.network, description, &settings, &vault, self.credentials(description)?);
+        let fetcher = middlewares::fetcher(
+            &self.network,
+            description,
+            &settings,
+            &vault,
+            self.credentials(description, &settings)?,
+        );
         let pipeline = Stages::new(&description.format, settings.limits, sample).map_err(Error::Usage)?;
         let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
         Ok(Prepared {
@@ -118,14 +127,28 @@ impl Crawler {
         })
     }
 
+    /// Without a network, there is nobody to wait for or to obey.
+    fn settings_for(&self, spider: &Description) -> Result<Settings, String> {
+        let mut settings = self.config.for_spider(spider)?;
+        if self.is_without_network(&settings) {
+            (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
+        }
+        Ok(settings)
+    }
+
+    fn is_without_network(&self, settings: &Settings) -> bool {
+        self.is_replaying() || settings.cache.mode == CacheMode::Offline
+    }
+
     fn is_replaying(&self) -> bool {
         matches!(self.network.route, Route::Replay(_))
     }
 
-    fn credentials(&self, spider: &Description) -> Result<BTreeMap<String, String>, Error> {
+    fn credentials(&self, spider: &Description, settings: &Settings) -> Result<BTreeMap<String, String>, Error> {
         let value = |(name, credential): (&String, &crate::model::Credential)| {
-            // A recording has its secrets masked.
-            let found = self.config.credential(name).or_else(|| self.is_replaying().then(|| OMITTED.to_owned()));
+            // A recording or a cache has its secrets masked.
+            let found =
+                self.config.credential(name).or_else(|| self.is_without_network(settings).then(|| OMITTED.to_owned()));
             let missing =
                 || format!("{} needs the environment variable {name}. Get one at {}", spider.name, credential.from);
             Ok((name.clone(), found.ok_or_else(|| Error::Usage(missing()))?))
@@ -181,6 +204,7 @@ impl Prepared {
     }
 
     fn open_now(mut self) -> Result<Opened, Error> {
+        self.recall()?;
         let temporary = self.options.dry_run.then(tempfile::tempdir).transpose()?;
         let directory = match &temporary {
             Some(folder) => folder.path().to_owned(),
@@ -191,13 +215,14 @@ impl Prepared {
         if crawl.is_resumed() {
             tracing::info!("resuming {}", directory.display());
         } else {
-            self.say_if_widened(crawl.plan().range);
+            self.say_dates(crawl.plan());
         }
         if let Some(hand_offs) = planned::remember(&crawl, description, &self.settings, &self.options)? {
             self.hand_offs = hand_offs;
         }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);
         let Self { spider, fetcher, pipeline, settings, options, hand_offs, .. } = self;
+        let spider = if crawl.plan().parts.len() > 1 { Arc::new(recent::InParts(spider)) } else { spider };
         let parts = Parts { spider, intake, fetcher, pipeline, settings, shuffle: options.shuffle };
         Ok(Opened { crawl, parts, hand_offs, directory, temporary })
     }
@@ -224,12 +249,15 @@ impl Prepared {
         })
     }
 
-    fn say_if_widened(&self, range: Option<DateRange>) {
-        let (Some(range), Some(dates), (from, until)) = (range, &self.description().dates, self.order.dates) else {
+    fn say_dates(&self, plan: &Plan) {
+        let (Some(range), Some(dates), (from, until)) = (plan.range, &self.description().dates, self.order.dates)
+        else {
             return;
         };
         let differs = |given: Option<Period>, end: fn(Period) -> _, used| given.is_some_and(|given| end(given) != used);
-        if self.order.mode == Mode::Update {
+        if !plan.parts.is_empty() {
+            tracing::info!("asking for {}", plan.describe_dates(dates.by).unwrap_or_default());
+        } else if self.order.mode == Mode::Update {
             tracing::info!("asking for {}", range.describe(dates.by));
         } else if differs(from, Period::start, range.from) || differs(until, Period::end, range.until) {
             let (unit, range) = (dates.by.unit(), range.describe(dates.by));
@@ -249,15 +277,13 @@ impl Opened {
     /// Crawls until nothing more can be asked for, or `control` says stop, and then finishes the hand-offs.
     pub async fn run(self, control: Arc<Control>) -> Result<Finished, engine::Error> {
         let span = span(self.parts.spider.describe());
-        let output = self.parts.settings.paths.output.clone();
+        let settings = self.parts.settings.clone();
         let site = Site::new(&self.directory, self.crawl.share_lock()?, control.clone())?;
         let resumed = self.crawl.is_resumed();
         let summary =
             self.hand_offs.around(site, resumed, self.crawl.run(self.parts, control)).instrument(span.clone()).await?;
-        let folding = tokio::task::spawn_blocking(move || State::fold(&output, &self.directory));
-        if let Err(error) = folding.await.map_err(std::io::Error::other)? {
-            span.in_scope(|| tracing::warn!("the next crawl will have to take this one into the state: {error}"));
-        }
+        let reviewing = tokio::task::spawn_blocking(move || span.in_scope(|| history::review(summary, &settings)));
+        let summary = reviewing.await.map_err(std::io::Error::other)?;
         Ok(Finished { summary, temporary: self.temporary })
     }
 }

@@ -6,8 +6,9 @@ use jiff::civil::DateTime;
 use url::Url;
 
 use crate::engine::Mode;
-use crate::model::Period;
 use crate::model::layout::CRAWL_NAME;
+use crate::model::settings::{CacheMode, CacheSettings};
+use crate::model::{MaxAge, Period};
 
 /// Kingfisher Collect's arguments that concern what happens to the data afterwards, not the spider.
 const HAND_OFF_ARGUMENTS: [&str; 7] =
@@ -20,6 +21,8 @@ pub struct Options {
     pub from: Option<Period>,
     /// The last period wanted.
     pub until: Option<Period>,
+    /// Asks for this many of the last days, in place of those dates: the newest, and the older ones that are due.
+    pub recent: Option<std::num::NonZeroU16>,
     /// The spider's own arguments, with `qs:NAME` and `path`.
     pub arguments: Vec<(String, String)>,
     /// Arguments for what follows the crawl, by Kingfisher Collect's names or our options'. A resumed crawl remembers them.
@@ -63,6 +66,12 @@ impl Options {
                     }
                 }
             }
+            "package_pointer" | "release_pointer" | "truncate" => {
+                return Err(format!(
+                    "{name} is an option of another command: `crawl pluck --{}`.",
+                    name.replace('_', "-")
+                ));
+            }
             _ if HAND_OFF_ARGUMENTS.contains(&name) => _ = self.hand_off.insert(name.to_owned(), value.to_owned()),
             _ => self.arguments.push((name.to_owned(), value.to_owned())),
         }
@@ -72,6 +81,14 @@ impl Options {
     /// Whether the crawl goes to the systems that the settings name.
     pub fn feeds_other_systems(&self) -> bool {
         !self.dry_run && !self.trial
+    }
+
+    /// A crawl that looks for what is new mustn't be told by the cache that nothing is, unless the user set an age.
+    pub(super) fn revalidate(&self, cache: &mut CacheSettings) {
+        let seeks_news = self.mode == Mode::Update || self.recent.is_some();
+        if seeks_news && cache.mode == CacheMode::On && cache.max_age == MaxAge::Unlimited {
+            cache.max_age = MaxAge::Within(std::time::Duration::ZERO);
+        }
     }
 
     /// Reads a time, or the name of a crawl directory.

@@ -16,7 +16,7 @@ use super::journal::{Header, Journal};
 use super::ledger::Ledger;
 use super::{Control, Ending, Parts, Result};
 use crate::model::{Body, Cause, File, FileError, Halt, Handling, Invalid, ParseError, Plan, Request, Response};
-use crate::model::{Spool, Task, Verdict};
+use crate::model::{Judgement, Spool, Task, Verdict};
 
 /// A larger body goes to disk. A sample's goes sooner, so that it can hang up sooner.
 const IN_MEMORY: usize = 2 << 20;
@@ -205,25 +205,41 @@ impl Attempt {
         answer: Option<Result<Response, FileError>>,
         stored: Option<Result<(), Trouble>>,
     ) -> Result<(), Trouble> {
-        let response = match (answer, stored) {
+        let (response, stored) = match (answer, stored) {
             (Some(Err(error)), _) => return Err(Trouble::Failed(error, None)),
-            (Some(Ok(response)), Some(stored)) => return stored.and_then(|()| self.finish(&response)),
-            (Some(Ok(response)), None) => response,
+            (Some(Ok(response)), stored) => (response, stored),
             (None, stored) => return stored.and_then(Result::err).map_or(Err(Trouble::Stopped), Err),
         };
+        let request = &self.job().request;
+        tracing::debug!("{} {} {}, {} bytes", request.method(), request.url, response.status, response.body.len());
+        let outcome =
+            stored.map_or_else(|| self.take(&response), |stored| stored.and_then(|()| self.finish(&response)));
+        super::bodies::log(&response, &self.context.parts);
+        match &outcome {
+            Err(Trouble::Failed(error, _)) if !(error.expected && error.cause == Cause::Status) => {
+                response.judge(Judgement::Rejected);
+            }
+            Err(Trouble::Stopped) if self.context.control.ending() != Some(Ending::SampleFull) => {}
+            Err(Trouble::Fatal(_)) => {}
+            _ => response.judge(self.ledger.judgement()),
+        }
+        outcome
+    }
+
+    /// Gives a whole answer to the spider or the pipeline.
+    fn take(&self, response: &Response) -> Result<(), Trouble> {
         let (job, status) = (self.job(), response.status);
-        tracing::debug!("{} {} {status}, {} bytes", job.request.method(), job.request.url, response.body.len());
         if status == 304 && response.request.handling.conditions != Default::default() {
             return self.ledger.settle_unchanged().map_err(fatal);
         }
         let failure = FileError { expected: job.request.expected.contains(&status), ..FileError::status(status) };
         let verdict = match &job.step {
-            Some(step) if !failure.expected => self.parse(step, &response)?,
+            Some(step) if !failure.expected => self.parse(step, response)?,
             None if response.is_success() => self.store(response.file()).map(|()| Verdict::Answer)?,
             _ => Verdict::Failure,
         };
         match verdict {
-            Verdict::Answer => self.finish(&response),
+            Verdict::Answer => self.finish(response),
             Verdict::Expected => Err(Trouble::Failed(FileError { expected: true, ..failure }, None)),
             Verdict::Failure => Err(Trouble::Failed(failure, None)),
         }

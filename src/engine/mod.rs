@@ -5,6 +5,7 @@
 //! puts its files in place. The [`Summary`] is read back from the journal, which is the only account.
 
 mod attempt;
+mod bodies;
 mod control;
 mod derived;
 pub mod directory;

@@ -53,7 +53,11 @@ impl Order {
             let wanted = given.and(self.plan.range).map(|range| end(&range));
             wanted.is_none_or(|wanted| ranges.iter().flatten().any(|range| end(range) == wanted))
         };
-        let difference = if !agrees(self.dates.0, |range| range.from) || !agrees(self.dates.1, |range| range.until) {
+        let newly_recent = header.plan.parts.is_empty() && !self.plan.parts.is_empty();
+        let difference = if newly_recent
+            || !agrees(self.dates.0, |range| range.from)
+            || !agrees(self.dates.1, |range| range.until)
+        {
             "dates"
         } else if self.given.iter().any(|name| self.arguments.get(name) != header.plan.arguments.get(name)) {
             "arguments"
@@ -98,7 +102,9 @@ impl Order {
         header.reconciled_run = earlier.reconciled_run;
         if description.dates.is_some() {
             header.covered = covered(earlier);
-            if header.updating {
+            if header.updating && !header.plan.parts.is_empty() {
+                close_gap(&mut header, description);
+            } else if header.updating {
                 header.plan.range = self.range_to_update(description, earlier, header.covered);
                 header.plan.dated |= header.plan.range.is_some();
             }
@@ -124,6 +130,16 @@ impl Order {
     }
 }
 
+/// Takes an update of recent days back to where the crawl's coverage ends, if it hasn't run since before them.
+fn close_gap(header: &mut Header, spider: &Description) {
+    if let (Some(covered), Some(range), Some(dates)) = (header.covered, header.plan.range, &spider.dates)
+        && covered.until < range.from
+    {
+        let whole = DateRange { from: covered.until, ..range }.widened(dates.by);
+        (header.plan.range, header.plan.parts) = (Some(whole), vec![whole]);
+    }
+}
+
 /// The dates that a crawl has asked for, as one unbroken range. What it then failed to get is still in its queue.
 fn covered(header: &Header) -> Option<DateRange> {
     if !header.all_started {
@@ -131,7 +147,8 @@ fn covered(header: &Header) -> Option<DateRange> {
     }
     // The rest of the period in which a pass began wasn't published yet.
     let began = TimeZone::UTC.to_datetime(header.plan.now);
-    let asked = header.plan.range.unwrap_or(DateRange { from: DateTime::MIN, until: began });
+    let unbroken = header.plan.parts.first().copied().or(header.plan.range);
+    let asked = unbroken.unwrap_or(DateRange { from: DateTime::MIN, until: began });
     let asked = DateRange { from: asked.from.min(began), until: asked.until.min(began) };
     Some(match header.covered {
         // Coverage goes no further than a gap, so that a later update fills it.

@@ -274,6 +274,14 @@ impl Journal {
         })
     }
 
+    /// Keeps a warning about the crawl as a whole, in place of any earlier one.
+    pub fn set_warning(&self, text: &str) -> Result<()> {
+        self.write(|tables| {
+            tables.execute("DELETE FROM notes WHERE request = 0", [])?;
+            Ok(tables.execute("INSERT INTO notes VALUES (0, 0, ?, NULL)", [text]).map(drop)?)
+        })
+    }
+
     /// The first few distinct warnings.
     pub fn warnings(&self, most: usize) -> Result<Vec<String>> {
         self.read(|tables| {

@@ -30,6 +30,8 @@ pub struct Description {
     pub skip_pluck: Option<String>,
     /// What the source can do with dates, if anything.
     pub dates: Option<Dates>,
+    /// Whether it takes the next of some search values at each run, and so needs its plan's turn.
+    pub cycles: bool,
     /// The spider's own arguments, by name.
     pub arguments: BTreeMap<String, Argument>,
     /// The secrets that it needs, by the environment variable that holds each.

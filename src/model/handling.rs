@@ -39,6 +39,25 @@ pub struct Handling {
     pub answered: Option<Arc<Notify>>,
     /// Where its bytes and waits are counted.
     pub meter: Option<Arc<Meter>>,
+    /// Who is waiting to hear what came of the answer. A middleware sets it, in the response's request.
+    pub judge: Option<Arc<dyn Judge>>,
+}
+
+/// Hears what came of an answer, which is known only after the stack has returned.
+pub trait Judge: std::fmt::Debug + Send + Sync {
+    /// Called while the body can still be read. It may block.
+    fn hear(&self, response: &Response, judgement: Judgement);
+}
+
+/// What a spider and its pipeline made of an answer.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Judgement {
+    /// Nothing in it failed.
+    Accepted,
+    /// Nothing in it failed, but it won't stay true, as with links that expire.
+    Passing,
+    /// Some or all of it failed.
+    Rejected,
 }
 
 /// What identifies a version of an answer.

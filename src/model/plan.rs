@@ -24,6 +24,9 @@ pub struct Plan {
     pub arguments: BTreeMap<String, Vec<String>>,
     /// When the crawl began: the only clock that a spider has.
     pub now: Timestamp,
+    /// How many runs of a spider that cycles came before this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u64>,
     /// After how many files the crawl stops.
     pub sample: Option<u64>,
 }
@@ -47,6 +50,7 @@ impl Plan {
             dated: from.is_some() || until.is_some(),
             arguments: resolve_arguments(description, arguments)?,
             now,
+            turn: None,
             sample: None,
         })
     }
@@ -68,7 +72,15 @@ impl Plan {
 
     /// Whether something from that time is due. Without a range, everything is.
     pub fn covers(&self, time: impl Into<DateRange>) -> bool {
-        self.range.is_none_or(|range| range.overlaps(time))
+        let time = time.into();
+        let in_a_part = self.parts.is_empty() || self.parts.iter().any(|part| part.overlaps(time));
+        in_a_part && self.range.is_none_or(|range| range.overlaps(time))
+    }
+
+    /// The range, or its parts, in words.
+    pub fn describe_dates(&self, by: super::Granularity) -> Option<String> {
+        let ranges = if self.parts.is_empty() { self.range.as_slice() } else { &self.parts };
+        ranges.iter().rev().map(|range| range.describe(by)).reduce(|all, next| format!("{all}, {next}"))
     }
 
     /// Whether dates or arguments narrow the crawl, so that finding little is no surprise.

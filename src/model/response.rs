@@ -4,7 +4,7 @@ use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{Body, Conditions, File, ParseError, Request};
+use super::{Body, Conditions, File, Judgement, ParseError, Request};
 
 /// An answer, with its whole body.
 #[derive(Clone, Debug)]
@@ -49,6 +49,11 @@ impl Response {
     pub fn conditions(&self) -> Conditions {
         let owned = |name| self.header(name).map(str::to_owned);
         Conditions { etag: owned("etag"), last_modified: owned("last-modified") }
+    }
+
+    /// Says what came of it to the middleware that is waiting to hear, if any is: the cache keeps nothing until then.
+    pub fn judge(&self, judgement: Judgement) {
+        self.request.handling.judge.iter().for_each(|judge| judge.hear(self, judgement));
     }
 
     /// The absolute URL of a link in this response.

@@ -25,6 +25,8 @@ pub struct Settings {
     pub politeness: Politeness,
     pub limits: Limits,
     pub quality: Quality,
+    pub recent: Recent,
+    pub cache: CacheSettings,
     pub secrets: Secrets,
     pub challenge: Challenge,
     pub database: Database,
@@ -204,6 +206,33 @@ pub struct Quality {
     pub max_bad: u64,
     #[serde(deserialize_with = "percentage")]
     pub max_bad_percent: f64,
+    #[serde(deserialize_with = "percentage")]
+    pub min_entries_percent: f64,
+    pub expected_to_fail: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Recent {
+    pub always: std::num::NonZeroU16,
+    pub max_gap: std::num::NonZeroU16,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CacheSettings {
+    pub mode: CacheMode,
+    pub directory: PathBuf,
+    pub max_age: super::MaxAge,
+    pub normalise_query: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum CacheMode {
+    Off,
+    On,
+    Offline,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -4,6 +4,7 @@
 //! and a line in [`TOPICS`]. Spiders do no I/O, so what they need from it is read into their plan.
 
 mod days;
+mod turns;
 
 use std::path::Path;
 use std::time::Duration;
@@ -20,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const FOLDED: &str = "CREATE TABLE IF NOT EXISTS folded (
     spider TEXT NOT NULL, crawl TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (spider, crawl)) WITHOUT ROWID;";
 
-const TOPICS: &[Topic] = &[days::TOPIC];
+const TOPICS: &[Topic] = &[days::TOPIC, turns::TOPIC];
 
 type Result<T> = std::result::Result<T, Error>;
 

@@ -18,7 +18,7 @@ use super::journal::errors;
 use super::journal::files::Origin;
 use super::journal::queue::{self, Job, State};
 use super::{Ending, Result};
-use crate::model::{Body, Cause, Conditions, Draft, FileError, Note};
+use crate::model::{Body, Cause, Conditions, Draft, FileError, Judgement, Note};
 
 /// How many files, failures and notes wait for one commit.
 const BATCH: usize = 128;
@@ -48,6 +48,7 @@ struct Tally {
     set_aside: u64,
     failures: u64,
     bad_units: u64,
+    gave_perishable: bool,
 }
 
 impl Ledger {
@@ -58,6 +59,15 @@ impl Ledger {
 
     pub(super) fn job(&self) -> &Job {
         &self.job
+    }
+
+    /// What the answer amounts to, by what has come of it so far.
+    pub(super) fn judgement(&self) -> Judgement {
+        match *self.tally.lock() {
+            Tally { failures: 1.., .. } => Judgement::Rejected,
+            Tally { gave_perishable: true, .. } => Judgement::Passing,
+            _ => Judgement::Accepted,
+        }
     }
 
     /// Completes the request. Whatever it made before, and didn't make this time, goes.

@@ -35,6 +35,8 @@ impl Output<'_> {
         let (Ledger { context, job, .. }, tasks) = (self.ledger, std::mem::take(&mut self.tasks));
         if !tasks.is_empty() {
             let added = context.journal.write(|tables| queue::push(tables, context.header.pass, Some(job), &tasks))?;
+            tracing::trace!("{} leads to {} requests, of which {added} are new", job.request.url, tasks.len());
+            self.ledger.tally.lock().gave_perishable |= tasks.iter().any(|task| task.request.perishable);
             let hosts: BTreeSet<_> = tasks.iter().map(|task| task.request.host()).collect();
             self.ledger.announce(hosts.into_iter().map(str::to_owned), added);
         }

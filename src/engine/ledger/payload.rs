@@ -37,6 +37,7 @@ impl Store for Payload<'_> {
         self.proceed()?;
         let context = &self.ledger.context;
         draft.name = layout::safe_name(&draft.name);
+        tracing::trace!("storing {}, with {} entries", draft.name, draft.entries);
         // Two payloads of one response may be named alike.
         if self.number > 1 {
             draft.place = format!("{}#{}", self.number, draft.place);

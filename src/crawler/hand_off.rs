@@ -6,12 +6,15 @@
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture};
 
 use crate::engine::journal::{HandOffState, HandOffStatus, Journal};
 use crate::engine::{Control, Ending, Error, Summary};
+
+const OWED: &str = "this run lacks its settings: give them again with --resume";
 
 /// One destination of a crawl's data, or one step taken on it. Any of its futures is dropped if the user stops the run.
 /// Its messages and errors are stored and shown, so they hold no secret.
@@ -92,7 +95,11 @@ impl HandOffs {
         resumed: bool,
         crawl: impl Future<Output = Result<Summary, Error>>,
     ) -> Result<Summary, Error> {
-        let mut statuses = self.all_due(if resumed { site.journal.hand_offs()? } else { Vec::new() });
+        let mut left_out = if resumed { site.journal.hand_offs()? } else { Vec::new() };
+        left_out.retain(|earlier| self.0.iter().all(|hand_off| hand_off.name() != earlier.name));
+        let due = self.0.iter().map(|hand_off| status(hand_off.name(), HandOffState::Due, String::new()));
+        let owed = left_out.iter().map(|earlier| status(&earlier.name, HandOffState::Failed, OWED.into()));
+        let mut statuses: Vec<_> = due.chain(owed).collect();
         site.journal.set_hand_offs(&statuses)?;
         tokio::select! {
             biased;
@@ -105,25 +112,21 @@ impl HandOffs {
             never = beside.then(|_| future::pending()) => never,
             summary = crawl => summary?,
         };
-        if matches!(summary.ending, Some(Ending::Finished | Ending::SampleFull | Ending::GaveUp(_))) {
+        // What was done stays done, if this run has added nothing to hand off.
+        if site.control.progress.files.load(Relaxed) == 0 {
+            let earlier = left_out.into_iter().zip(&mut statuses[self.0.len()..]);
+            earlier
+                .filter(|(earlier, _)| earlier.state == HandOffState::Done)
+                .for_each(|(earlier, now)| *now = earlier);
+            site.journal.set_hand_offs(&statuses)?;
+        }
+        if !matches!(summary.ending, Some(Ending::Fatal(_))) {
             for (index, hand_off) in self.0.iter().enumerate() {
                 statuses[index] = finish(hand_off.as_ref(), &site, &summary).await;
                 site.journal.set_hand_offs(&statuses)?;
             }
         }
         Ok(Summary { hand_offs: statuses, ..summary })
-    }
-
-    /// These hand-offs, as due, and then any `earlier` one that is owed and can't be done without its options.
-    fn all_due(&self, earlier: Vec<HandOffStatus>) -> Vec<HandOffStatus> {
-        let due = |hand_off: &Arc<dyn HandOff>| status(hand_off.name(), HandOffState::Due, String::new());
-        let is_owed = |old: &HandOffStatus| {
-            old.state != HandOffState::Done && self.0.iter().all(|hand_off| hand_off.name() != old.name)
-        };
-        let owed = earlier.into_iter().filter(is_owed).map(|old| {
-            status(&old.name, HandOffState::Failed, "this run lacks its settings: give them again with --resume".into())
-        });
-        self.0.iter().map(due).chain(owed).collect()
     }
 }
 

@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use jiff::civil::DateTime;
 use tokio::sync::watch;
 
+use super::export::Exporting;
 use super::fetching::option_words;
 use super::global::pair;
 use super::{Exit, Usage, logging, progress, summary};
@@ -56,6 +57,8 @@ pub(super) struct Crawling {
     /// Vary the order of spiders and of their first requests; a seed repeats an order
     #[arg(long, value_name = "SEED", num_args = 0..=1, require_equals = true)]
     shuffle: Option<Option<u64>>,
+    #[command(flatten)]
+    exporting: Exporting,
 }
 
 impl Crawling {
@@ -94,6 +97,7 @@ impl Crawling {
             .into_iter()
             .chain(arguments.map(|(name, value)| ("-a", Some(format!("{name}={value}"))))),
         );
+        self.exporting.add_to(&mut options);
         Ok(options)
     }
 }

@@ -7,6 +7,7 @@ mod check;
 mod compile;
 mod convert;
 mod crawling;
+mod export;
 mod fetching;
 mod get;
 mod global;
@@ -62,6 +63,8 @@ enum Command {
     Pluck(pluck::Pluck),
     /// Say whether a crawl is complete, and if not, why
     Status(status::Status),
+    /// Turn a crawl into one dataset: JSON Lines, CSV, XLSX, SQLite or Parquet
+    Export(export::Export),
     /// Turn spreadsheets into OCDS
     Unflatten(unflatten::Unflatten),
     /// Merge each contracting process's releases into one
@@ -102,6 +105,7 @@ impl Command {
             Self::Pluck(command) => command.run(app),
             Self::Cache(command) => command.run(&app),
             Self::Status(command) => command.run(&app),
+            Self::Export(command) => command.run(&app),
             Self::Unflatten(command) => command.run(&app),
             Self::Compile(command) => command.run(&app),
             Self::Upgrade(command) => command.run(&app),

@@ -57,6 +57,7 @@ impl Run {
         if let Some(seed) = options.shuffle {
             fastrand::Rng::with_seed(seed).shuffle(&mut names);
         }
+        super::export::check_for_spiders(&options, names.len())?;
         let (mut crawls, mut skipped) = (Vec::new(), Vec::new());
         for name in names {
             let head = ["crawl", "run", name].map(str::to_owned);

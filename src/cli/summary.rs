@@ -10,16 +10,8 @@ use super::logging;
 use crate::crawler::Finished;
 use crate::engine::journal::{HandOffState, HandOffStatus};
 use crate::engine::{Changes, Ending, FailureGroup, Outcome, Progress, Summary, directory};
+pub(super) use crate::model::count;
 use crate::model::{Cause, Granularity};
-
-/// A number and its noun, given in the plural: "1 file", "1,200 files".
-pub(super) fn count(number: u64, plural: &str) -> String {
-    let singular = plural.strip_suffix("ies").map(|stem| format!("{stem}y"));
-    match number {
-        1 => format!("1 {}", singular.as_deref().unwrap_or(plural.trim_end_matches('s'))),
-        _ => format!("{} {plural}", HumanCount(number)),
-    }
-}
 
 /// Ends a run: the summary for people, and the directory for a script that reads standard output.
 pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) -> io::Result<()> {
@@ -35,7 +27,8 @@ pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) ->
     if logging::is_chatty() || !summary.is_finished() {
         logging::say(&lines.join("\n"));
     }
-    if temporary.is_none() && !io::stdout().is_terminal() {
+    let has_data_on_stdout = summary.header.command.windows(2).any(|words| words == ["--export", "-"]);
+    if temporary.is_none() && !has_data_on_stdout && !io::stdout().is_terminal() {
         // A reader that has gone mustn't hide the crawl's exit status.
         writeln!(io::stdout(), "{}", summary.directory.display()).ok();
     }
@@ -168,7 +161,15 @@ pub(super) fn troubles(summary: &Summary, examples: usize, kept: bool) -> Vec<St
 pub(super) fn whereabouts(summary: &Summary) -> Vec<String> {
     let mut lines = vec![field("Directory", &summary.directory.display().to_string())];
     lines.extend(resume_command(summary).map(|command| field("Carry on", &command)));
+    lines.extend(export_command(summary).map(|command| field("Export", &command)));
     lines
+}
+
+/// The command that makes a table of a finished crawl, unless it has been handed on already.
+fn export_command(summary: &Summary) -> Option<String> {
+    let is_due = summary.complete && summary.entries > 0 && summary.entry_kind != "files";
+    let (directory, target) = (summary.directory.to_string_lossy(), format!("{}.xlsx", summary.spider));
+    (is_due && summary.hand_offs.is_empty()).then(|| shell_words(["crawl", "export", &directory, "--to", &target]))
 }
 
 /// The command that carries a crawl on, if it needs one.

@@ -2,6 +2,7 @@
 
 mod config;
 mod fetch;
+pub mod export;
 mod from_files;
 mod hand_off;
 mod history;
@@ -114,10 +115,11 @@ impl Crawler {
         );
         let pipeline = Stages::new(&description.format, settings.limits, sample).map_err(Error::Usage)?;
         let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
+        let crawls = settings.paths.output.join(format!("{}{suffix}", description.name));
         Ok(Prepared {
-            crawls: settings.paths.output.join(format!("{}{suffix}", description.name)),
             order: Order { mode: postgres::mode(&settings, options), ..order(description, options, plan, &vault) },
-            hand_offs: planned::hand_offs(description, &settings, options)?,
+            hand_offs: planned::hand_offs(description, &settings, options, &crawls)?,
+            crawls,
             fetcher: fetcher.map_err(Error::Usage)?,
             pipeline: Arc::new(pipeline),
             options: options.clone(),
@@ -217,7 +219,7 @@ impl Prepared {
         } else {
             self.say_dates(crawl.plan());
         }
-        if let Some(hand_offs) = planned::remember(&crawl, description, &self.settings, &self.options)? {
+        if let Some(hand_offs) = planned::remember(&crawl, description, &self.settings, &self.options, &self.crawls)? {
             self.hand_offs = hand_offs;
         }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -15,7 +16,7 @@ use crate::model::{Description, Settings};
 const REMEMBERED: &str = "hand-off-arguments";
 
 /// Each gives its hand-offs, if they are wanted, or a usage error. They finish in this order.
-const PLANNERS: &[Planner] = &[export::process::plan, export::steps::plan, export::postgres::plan];
+const PLANNERS: &[Planner] = &[export::process::plan, export::steps::plan, export::postgres::plan, super::export::plan];
 
 type Arguments = BTreeMap<String, String>;
 type Planner = fn(&mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String>;
@@ -28,6 +29,8 @@ pub struct Wishes<'a> {
     pub settings: &'a Settings,
     /// The crawl's options.
     pub options: &'a Options,
+    /// The folder that holds the spider's crawls.
+    pub crawls: &'a Path,
     unread: Arguments,
 }
 
@@ -48,8 +51,13 @@ impl Wishes<'_> {
 }
 
 /// The hand-offs of a crawl that is about to be opened.
-pub(super) fn hand_offs(spider: &Description, settings: &Settings, options: &Options) -> Result<HandOffs, Error> {
-    let (chosen, unread) = plan(spider, settings, options)?;
+pub(super) fn hand_offs(
+    spider: &Description,
+    settings: &Settings,
+    options: &Options,
+    crawls: &Path,
+) -> Result<HandOffs, Error> {
+    let (chosen, unread) = plan(spider, settings, options, crawls)?;
     // Scripts pass an unset variable as an empty value.
     match unread.iter().find(|(_, value)| !value.is_empty()) {
         Some((name, _)) => Err(Error::Usage(format!("The argument {name} needs a database: add -s DATABASE_URL=…"))),
@@ -64,6 +72,7 @@ pub(super) fn remember(
     spider: &Description,
     settings: &Settings,
     options: &Options,
+    crawls: &Path,
 ) -> Result<Option<HandOffs>, Error> {
     let earlier = crawl.journal().document(REMEMBERED)?.filter(|_| crawl.is_resumed());
     let mut all: Arguments = earlier.unwrap_or_default();
@@ -73,12 +82,17 @@ pub(super) fn remember(
     if all == options.hand_off {
         return Ok(None);
     }
-    Ok(Some(plan(spider, settings, &Options { hand_off: all, ..options.clone() })?.0))
+    Ok(Some(plan(spider, settings, &Options { hand_off: all, ..options.clone() }, crawls)?.0))
 }
 
 /// The hand-offs, and the arguments that none of them took.
-fn plan(spider: &Description, settings: &Settings, options: &Options) -> Result<(HandOffs, Arguments), Error> {
-    let mut wishes = Wishes { spider, settings, options, unread: options.hand_off.clone() };
+fn plan(
+    spider: &Description,
+    settings: &Settings,
+    options: &Options,
+    crawls: &Path,
+) -> Result<(HandOffs, Arguments), Error> {
+    let mut wishes = Wishes { spider, settings, options, crawls, unread: options.hand_off.clone() };
     let mut chosen = Vec::new();
     for planner in PLANNERS {
         chosen.extend(planner(&mut wishes).map_err(Error::Usage)?);

@@ -30,6 +30,17 @@ pub enum FileFormat {
     Parquet,
 }
 
+impl FileFormat {
+    /// The extension of each table's file, if it is a folder of them.
+    pub(super) fn table_extension(self) -> Option<&'static str> {
+        match self {
+            Self::Csv => Some("csv"),
+            Self::Parquet => Some("parquet"),
+            Self::JsonLines | Self::GzippedJsonLines | Self::Xlsx | Self::Sqlite => None,
+        }
+    }
+}
+
 const ENDINGS: [(&str, FileFormat); 9] = [
     (".jsonl", FileFormat::JsonLines),
     (".ndjson", FileFormat::JsonLines),

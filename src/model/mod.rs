@@ -5,6 +5,7 @@
 //! on the way is a [`FileError`].
 
 mod body;
+mod counting;
 mod date_input;
 mod dates;
 mod description;
@@ -26,6 +27,7 @@ mod suggest;
 mod unflatten;
 
 pub use body::{Body, Seekable};
+pub use counting::count;
 pub use date_input::{DateError, Period};
 pub use dates::{DateRange, Dates, Granularity, RangeQuery, RangeUse};
 pub use description::{Argument, Auth, Credential, Description, Frequency, State, TokenAuth};

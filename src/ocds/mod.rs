@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod compile;
+pub mod flatten;
 mod input;
 pub(crate) mod parallel;
 pub mod schema;

@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::engine::journal::{self, Journal};
 use crate::engine::{self, directory};
+use crate::export::is_hidden;
 use crate::model::Body;
 
 /// A larger file is read a part at a time.
@@ -46,8 +47,6 @@ pub(super) fn each(crawl: &Path, mut visit: impl FnMut(DataFile) -> io::Result<(
         if path == crawl || (path.is_dir() && !path.is_symlink()) {
             // `children` takes a folder that can't be read for an empty one.
             path.read_dir().map_err(|error| io::Error::other(format!("can't read {}: {error}", path.display())))?;
-            let is_hidden =
-                |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             let mut children: Vec<_> = directory::children(&path).filter(|child| !is_hidden(child)).collect();
             children.sort_by(|a, b| b.cmp(a));
             due.append(&mut children);

@@ -14,7 +14,9 @@ use crate::engine::{self, Summary, journal};
 use crate::model::settings::Limits;
 use crate::model::{Kind, Period};
 use crate::ocds::compile::{self, Releases};
+use crate::ocds::flatten::Subject;
 use crate::ocds::parallel::in_order;
+use crate::ocds::schema::Schema;
 use crate::ocds::{Package, Part, Version, Visit};
 use batch::{Batch, Reader};
 use files::DataFile;
@@ -125,6 +127,20 @@ impl Source {
     /// Whether the crawl is known to lack something that was due.
     pub fn is_incomplete(&self) -> bool {
         self.summary.as_ref().is_some_and(|summary| !summary.complete)
+    }
+
+    /// What the entries are, for making tables of them.
+    pub(super) fn subject(&self) -> Subject<'static> {
+        Subject { name: "releases", keys: &["ocid", "id"], schema: Some(Schema::builtin(Version::V1_1)) }
+    }
+
+    /// What the entries are called, in the plural, once they have been read.
+    pub(super) fn noun(&self, tally: &Tally) -> &'static str {
+        match self.selection.form {
+            Form::Compiled => "compiled releases",
+            Form::Stored if tally.records > 0 => "records",
+            Form::Stored | Form::Releases => "releases",
+        }
     }
 
     /// Gives `each` every entry, as a JSON object on one line, and logs a warning for whatever can't be read.

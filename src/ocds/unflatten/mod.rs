@@ -42,6 +42,7 @@ use encoding_rs::Encoding;
 pub use error::UnflattenError;
 use jiff::tz::TimeZone;
 use meta::Meta;
+pub(super) use number::Decimal;
 use rayon::prelude::*;
 use sheet::Store;
 use table::{Rules, Table};

@@ -1,0 +1,101 @@
+//! Turns JSON objects into tables: a main one, and one for each list of objects.
+//!
+//! The columns aren't known until the last object has been seen. So each batch of objects is split into rows on a
+//! worker, against a tree of its own paths; the trees are merged; and the rows wait in a temporary file, from which
+//! [`Tables`] gives them a table at a time. Nothing here needs OCDS: a schema only refines the types.
+
+mod cell;
+mod chunk;
+mod names;
+mod paths;
+mod split;
+mod table;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::mem;
+
+pub use cell::{Cell, ColumnType, Kind};
+pub use chunk::Rows;
+pub(crate) use names::Names;
+pub use table::{Column, Table, Tables};
+
+use super::parallel::in_order;
+use super::schema::Schema;
+use paths::Paths;
+use split::Batch;
+
+/// How much JSON is split at a time.
+const BATCH_BYTES: usize = 512 << 10;
+
+/// The most distinct paths. Data that uses its ids as field names has no end of them.
+const MAX_PATHS: usize = 20_000;
+
+/// Who the tables are for.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Style {
+    /// A spreadsheet, and `unflatten`: a heading is a whole path, and rows join by their ids alone.
+    Spreadsheet,
+    /// SQL: a column has a short name, rows also have links that are unique, and a list of plain values is JSON.
+    Database,
+}
+
+/// What is being flattened.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    /// What the objects are, in the plural. It names the main table.
+    pub name: &'a str,
+    /// The fields that identify an object, which are repeated in the rows of its lists.
+    pub keys: &'a [&'a str],
+    /// Their schema, if they have one.
+    pub schema: Option<&'a Schema>,
+}
+
+/// Takes the JSON of one object.
+pub type Take<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
+
+/// Flattens the objects that `read` gives, on every core, keeping their rows in `spool`.
+pub fn flatten(
+    read: impl FnOnce(Take<'_>) -> io::Result<()>,
+    subject: Subject<'_>,
+    style: Style,
+    spool: File,
+) -> io::Result<Tables> {
+    let (mut paths, mut left_out) = (Paths::new(subject), Vec::new());
+    let (mut out, mut written) = (BufWriter::with_capacity(1 << 20, &spool), 0);
+    in_order(
+        |workers| {
+            let (mut lines, mut first, mut count) = (String::new(), 1, 0);
+            read(&mut |json| {
+                lines.extend([json, "\n"]);
+                count += 1;
+                if lines.len() < BATCH_BYTES {
+                    return Ok(());
+                }
+                let size = lines.len();
+                let full = mem::replace(&mut lines, String::with_capacity(2 * BATCH_BYTES));
+                workers.submit((mem::replace(&mut first, count + 1), full), size)
+            })?;
+            workers.submit((first, lines), 0)
+        },
+        |(first, lines): (u64, String)| Batch::split(&lines, first, subject, style),
+        |mut batch| {
+            left_out.append(&mut batch.left_out);
+            let numbers = paths.merge(&batch.paths);
+            if paths.len() > MAX_PATHS {
+                let advice = "export it as JSON Lines";
+                return Err(io::Error::other(format!("the data has more than {MAX_PATHS} distinct fields: {advice}")));
+            }
+            for (table, mut chunk) in batch.chunks {
+                chunk.renumber(&numbers);
+                let start = written;
+                written += chunk.write(&mut out)?;
+                paths[numbers[table]].chunks.push(start..written);
+            }
+            Ok(())
+        },
+    )?;
+    out.flush()?;
+    drop(out);
+    Ok(Tables::new(&paths, subject, style, spool, left_out))
+}

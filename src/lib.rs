@@ -4,6 +4,7 @@ pub mod cli;
 pub mod crawler;
 pub mod engine;
 pub mod export;
+pub mod jobs;
 pub mod json;
 #[path = "../middlewares/mod.rs"]
 pub mod middlewares;

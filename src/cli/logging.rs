@@ -14,6 +14,7 @@ use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::jobs;
 use crate::model::settings::{Log, LogFormat, LogLevel};
 
 /// Every progress line is one of these, so that a log line never breaks it.
@@ -102,7 +103,8 @@ fn level_of(metadata: &Metadata<'_>) -> (LogLevel, &'static str) {
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
     /// Other libraries' lines could hold a URL with its secrets.
     fn enabled(&self, metadata: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        metadata.target().starts_with("crawl") && level_of(metadata).0 <= self.level
+        let level = level_of(metadata).0;
+        metadata.target().starts_with("crawl") && (level <= self.level || jobs::log::is_wanted(level))
     }
 
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
@@ -114,6 +116,11 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
         let mut message = Text::default();
         event.record(&mut message);
+        let detail = level_of(event.metadata()).0;
+        jobs::log::record(event, &context, detail, &message.0);
+        if detail > self.level {
+            return;
+        }
         let spider = context.event_span(event).and_then(|span| Some(span.extensions().get::<Text>()?.0.clone()));
         let (message, level, now) = (printable(&message.0), level_of(event.metadata()).1, jiff::Timestamp::now());
         let logged = match (self.format, spider.as_deref().unwrap_or("crawl")) {

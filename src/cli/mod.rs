@@ -17,6 +17,8 @@ mod pluck;
 mod progress;
 mod run;
 mod several;
+mod serve;
+mod serving;
 mod show;
 mod status;
 mod summary;
@@ -75,6 +77,8 @@ enum Command {
     Check(check::Check),
     /// List, count, show or clear cached responses
     Cache(cache::Cache),
+    /// Run crawls as jobs, behind Scrapyd's API
+    Serve(serve::Serve),
     /// Print every setting, with its default and meaning
     #[command(after_help = "Example:\n  crawl settings > settings.toml")]
     Settings,
@@ -110,6 +114,7 @@ impl Command {
             Self::Compile(command) => command.run(&app),
             Self::Upgrade(command) => command.run(&app),
             Self::Check(command) => command.run(&app),
+            Self::Serve(command) => command.run(&app),
             Self::Settings => Ok(io::stdout().write_all(crate::model::settings::DEFAULTS.as_bytes()).map(|()| 0)?),
         }
     }

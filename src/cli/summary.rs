@@ -8,7 +8,8 @@ use indicatif::{DecimalBytes, HumanCount};
 
 use super::logging;
 use crate::crawler::Finished;
-use crate::engine::journal::{HandOffState, HandOffStatus};
+pub(super) use crate::engine::trouble::main_trouble;
+use crate::engine::trouble::{nothing_found, standing};
 use crate::engine::{Changes, Ending, FailureGroup, Outcome, Progress, Summary, directory};
 pub(super) use crate::model::count;
 use crate::model::{Cause, Granularity};
@@ -91,35 +92,6 @@ pub(super) fn holdings(summary: &Summary) -> Vec<String> {
         lines.push(field("Update", &format!("files: {new} new, {changed} changed, {unchanged} unchanged{kept}")));
     }
     lines
-}
-
-/// Why a crawl that isn't complete isn't, in one line.
-pub(super) fn main_trouble(summary: &Summary) -> Option<String> {
-    let first = summary.groups.iter().flat_map(|group| group.examples.first()).find(|failure| !failure.expected);
-    match &summary.ending {
-        Some(Ending::GaveUp(why) | Ending::Fatal(why)) => Some(why.clone()),
-        _ if summary.found_nothing() => Some(nothing_found(summary).to_owned()),
-        _ => first.map(|failure| failure.message.clone()).or_else(|| {
-            let undone = summary.hand_offs.iter().find(|hand_off| hand_off.state != HandOffState::Done)?;
-            Some(format!("{}: {}", undone.name, standing(undone)))
-        }),
-    }
-}
-
-fn standing(HandOffStatus { state, message, .. }: &HandOffStatus) -> String {
-    match state {
-        HandOffState::Done => message.clone(),
-        HandOffState::Failed => format!("failed: {message}"),
-        HandOffState::Due => "not done yet".to_owned(),
-        HandOffState::Interrupted => "interrupted".to_owned(),
-    }
-}
-
-fn nothing_found(summary: &Summary) -> &'static str {
-    match summary.expected {
-        0 => "no data was found, though no dates narrowed the crawl: the source may have changed",
-        _ => "no data was found, and the source answered with errors: it may have moved",
-    }
 }
 
 /// What a crawl lacks, with up to `examples` of each cause, and how its hand-offs went.

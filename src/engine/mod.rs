@@ -17,6 +17,7 @@ mod passes;
 mod scheduler;
 mod summary;
 mod superseded;
+pub mod trouble;
 mod verify;
 
 use std::io;

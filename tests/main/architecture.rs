@@ -43,7 +43,7 @@ fn modules_depend_only_in_the_allowed_directions() {
 
 #[test]
 fn nothing_below_the_command_line_uses_it() {
-    for (file, text) in ["src/crawler", "src/export"].into_iter().flat_map(sources) {
+    for (file, text) in ["src/crawler", "src/export", "src/jobs"].into_iter().flat_map(sources) {
         assert!(!text.contains("crate::cli"), "{file} uses the command line");
     }
 }

@@ -12,6 +12,7 @@ mod network;
 mod pace;
 mod pluck;
 mod resuming;
+mod serve;
 mod site;
 mod toml_spiders;
 mod unflatten;

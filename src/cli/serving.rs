@@ -1,0 +1,53 @@
+//! What `serve` and `worker` share: their options, and running until they are told to stop.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use clap::Args;
+use tokio::sync::watch;
+
+use super::Exit;
+use super::crawling::signals;
+use super::fetching::Fetching;
+use super::global::App;
+use crate::crawler::Options;
+use crate::engine::Outcome;
+use crate::jobs::Runner;
+
+#[derive(Args)]
+#[command(next_help_heading = "Jobs")]
+pub(super) struct Serving {
+    /// Run at most this many jobs at once
+    #[arg(long, value_name = "N", default_value = "8")]
+    pub max_jobs: NonZeroUsize,
+    #[command(flatten)]
+    fetching: Fetching,
+}
+
+impl Serving {
+    pub(super) fn runner(&self, app: &App) -> anyhow::Result<Arc<Runner>> {
+        let options = Options { command: [self.fetching.words(), app.words.clone()].concat(), ..Options::default() };
+        Ok(Arc::new(Runner::new(app.registry()?, self.fetching.crawler(app)?, options)?))
+    }
+}
+
+/// Runs `work`, which is to return soon after its receiver turns true, on Ctrl-C or a service manager's request.
+pub(super) fn until_stopped(work: impl AsyncFnOnce(watch::Receiver<bool>) -> anyhow::Result<()>) -> Exit {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let (mut signals, (stop, stopping)) = (signals()?, watch::channel(false));
+        let signalled = async {
+            signals.next().await;
+            stop.send_replace(true);
+            tracing::info!("stopping; running jobs will resume. Press Ctrl-C again to stop at once, which is safe too");
+            signals.next().await;
+        };
+        tokio::select! {
+            outcome = work(stopping) => outcome.map(|()| 0),
+            () = signalled => Ok(Outcome::Interrupted.exit_status()),
+        }
+    });
+    // A name lookup that hangs can't be cancelled, and mustn't hold the exit.
+    runtime.shutdown_background();
+    outcome
+}

@@ -45,6 +45,15 @@ impl Entries {
         }
     }
 
+    /// Whether having no entries can be told from having changed, as an empty array or feed can.
+    pub(super) fn may_be_empty(&self) -> bool {
+        match self {
+            Self::Json(at, _) => at.as_ref().contains('*'),
+            Self::Html(..) => false,
+            Self::Xml(..) => true,
+        }
+    }
+
     /// The failure of a listing that gave nothing, where `wanted` says what an entry must be like.
     pub(super) fn nothing(&self, response: &Response, wanted: &str) -> ParseError {
         let found = if matches!(self, Self::Html(..)) { html::outline(response) } else { json::beginning(response) };

@@ -128,11 +128,9 @@ impl Select {
     }
 
     /// Fails if a listing that must give something gave nothing. `is_sole` says that it is all that the source lists,
-    /// and `is_paged` that it is one page of several. A selector that matches nothing in a web page is otherwise a
-    /// failure too, since nothing else shows that the page was redesigned.
+    /// and `is_paged` that it is one page of several.
     pub fn require(&self, found: &Found, response: &Response, is_sole: bool, is_paged: bool) -> Result<(), ParseError> {
-        let is_web_page = matches!(self.entries, Entries::Html(..));
-        if found.kept > found.blank || self.optional || is_paged || !(is_sole || is_web_page) {
+        if found.kept > found.blank || self.optional || is_paged || !(is_sole || !self.entries.may_be_empty()) {
             return Ok(());
         }
         let rules = self.keep.iter().map(|(name, Pattern(regex))| format!(" whose {name} matches {regex}"));

@@ -34,7 +34,13 @@ struct Publication {
     date_from: Option<String>,
 }
 
-fn list(_: &Plan) -> Result<Request, PlanError> {
+fn list(plan: &Plan) -> Result<Request, PlanError> {
+    // A health check of every spider then skips this one, rather than failing on it.
+    if plan.sample.is_some() && plan.argument("publication").is_none() {
+        return Err(PlanError(
+            "A sample needs -a publication=ID. `crawl run ocp_data_registry` lists them.".to_owned(),
+        ));
+    }
     Ok(get(&format!("{ROOT}/publications.json"))?)
 }
 

@@ -133,7 +133,7 @@ fn preference(spider: &Description, registry: &Registry) -> Vec<String> {
     }
     let defers = |name: &&str| registry.describe(name).is_ok_and(|other| other.prefer.as_ref() == Some(&spider.name));
     let others: Vec<_> = registry.names().filter(defers).collect();
-    (!others.is_empty()).then(|| format!("This one, to {}", others.join(", "))).into_iter().collect()
+    (!others.is_empty()).then(|| format!("This one, rather than {}", others.join(", "))).into_iter().collect()
 }
 
 /// A command that collects a little: the source's first year or month.

@@ -91,7 +91,7 @@ fn show_gives_repairs_credentials_pace_and_the_spider_to_prefer() {
     let chile = output(&["show", "chile_compra_api_records"]);
     assert!(chile.contains("NUL bytes") && chile.contains("chile_compra_api_releases, for most uses"), "{chile}");
     let paraguay = output(&["show", "paraguay_dncp_releases"]);
-    for fact in ["KINGFISHER_PARAGUAY_DNCP_REQUEST_TOKEN", "1 request at a time", "to paraguay_dncp_records"] {
+    for fact in ["KINGFISHER_PARAGUAY_DNCP_REQUEST_TOKEN", "1 request at a time", "than paraguay_dncp_records"] {
         assert!(paraguay.contains(fact), "{paraguay}");
     }
 }

@@ -15,5 +15,6 @@ mod resuming;
 mod serve;
 mod site;
 mod toml_spiders;
+mod transcripts;
 mod unflatten;
 mod updating;

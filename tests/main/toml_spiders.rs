@@ -20,24 +20,32 @@ fn load(files: &[(&str, &str)]) -> Registry {
 
 /// What a spider made of one answer.
 #[derive(Default)]
-struct Made {
-    tasks: Vec<Task<String>>,
-    errors: Vec<FileError>,
+pub struct Made {
+    pub tasks: Vec<Task<String>>,
+    pub files: Vec<File>,
+    pub errors: Vec<FileError>,
+    pub warnings: Vec<String>,
 }
 
 impl Emit for Made {
     fn task(&mut self, task: Task<String>) {
         self.tasks.push(task);
     }
-    fn file(&mut self, _: File) {}
+    fn file(&mut self, file: File) {
+        self.files.push(file);
+    }
     fn error(&mut self, error: FileError) {
         self.errors.push(error);
     }
-    fn note(&mut self, _: Note) {}
+    fn note(&mut self, note: Note) {
+        if let Note::Warning(text) = note {
+            self.warnings.push(text);
+        }
+    }
 }
 
 impl Made {
-    fn urls(&self) -> Vec<&str> {
+    pub fn urls(&self) -> Vec<&str> {
         self.tasks.iter().map(|task| task.request.url.as_str()).collect()
     }
 }

@@ -44,6 +44,12 @@ pub(super) fn store(response: &Response, given: &[u64], out: &mut Output<'_, Ste
         }
         Ok(())
     })?;
+    if !plans.is_empty() && plans.iter().all(|plan| plan.get::<Text>("ocid").is_none()) {
+        out.error(FileError::new(
+            Cause::Listing,
+            "expected plans with an ocid, but none has one. They are stored as given",
+        ));
+    }
     out.count("plans from the API", plans.len() as u64);
     if !plans.is_empty() {
         out.file(package(response.request.file_name(), &plans, response)?);

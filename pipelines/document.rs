@@ -67,7 +67,7 @@ impl Document<'_> {
     /// Whether a value that stands alone is to be stored.
     fn is_due(&self, outline: &Outline) -> Result<bool, Fault> {
         let recipe = &self.job.stages.recipe;
-        if outline.is(&recipe.kind) || (recipe.skip_empty && outline.lacks_only_array()) {
+        if outline.is(&recipe.kind) || (recipe.array_optional && outline.lacks_only_array()) {
             Ok(outline.entries > 0 || !recipe.skip_empty)
         } else {
             Err(Fault::invalid(outline.mismatch(&recipe.kind)))
@@ -95,7 +95,7 @@ impl Document<'_> {
         if tally.missed > 0 {
             warn(format!("the root path {path} leads nowhere in {} of the items", tally.missed));
         }
-        if walk.arrayless > 0 && !recipe.skip_empty {
+        if walk.arrayless > 0 && !recipe.array_optional {
             warn(format!("the array {:?} is missing from {} of the packages", recipe.kind.entries(), walk.arrayless));
         }
         Ok(walk.packager.finish()?)

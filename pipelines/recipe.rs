@@ -28,6 +28,8 @@ pub(super) struct Recipe {
     pub root_path: RootPath,
     pub resize: bool,
     pub skip_empty: bool,
+    /// Whether a package may leave out its array when it is empty.
+    pub array_optional: bool,
     pub ocid_from_id: bool,
 }
 
@@ -68,7 +70,7 @@ impl Recipe {
             _ if self.kind == Kind::Files => {
                 return Err("can't apply to plain files, which are stored as they are".into());
             }
-            Decode::Resize | Decode::SkipEmpty if self.is_bare() => {
+            Decode::Resize | Decode::SkipEmpty | Decode::SkipEmptyArray if self.is_bare() => {
                 return Err(format!("needs packages, not bare {}", self.kind.entries()));
             }
             Decode::Repair(Repair::OcidFromId) if self.kind.entries() != "releases" => {
@@ -90,7 +92,8 @@ impl Recipe {
             Decode::Concatenated => self.split = Some(Split::Concatenated),
             Decode::RootPath(path) => self.root_path = RootPath::new(path),
             Decode::Resize => self.resize = true,
-            Decode::SkipEmpty => self.skip_empty = true,
+            Decode::SkipEmpty => (self.skip_empty, self.array_optional) = (true, true),
+            Decode::SkipEmptyArray => self.skip_empty = true,
         }
         Ok(())
     }
@@ -179,5 +182,6 @@ fn describe(stage: &Decode) -> (&'static str, Option<Phase>) {
         Decode::RootPath(_) => ("root_path", Some(Phase::RootPath)),
         Decode::Resize => ("resize", Some(Phase::Package)),
         Decode::SkipEmpty => ("skip_empty", Some(Phase::Package)),
+        Decode::SkipEmptyArray => ("skip_empty_array", Some(Phase::Package)),
     }
 }

@@ -108,6 +108,8 @@ pub enum Decode {
     Resize,
     /// A package whose array is empty or absent isn't stored, and is no failure.
     SkipEmpty,
+    /// The same, for a source that always gives the array, so that a package without one is a failure.
+    SkipEmptyArray,
     /// A program's own stage.
     #[serde(skip)]
     Custom(Arc<dyn Stage>),
@@ -125,7 +127,7 @@ impl Decode {
                 format!("Only the data at {path} is stored.")
             }
             Self::Resize => "A big package is stored as packages of 100 entries.".to_owned(),
-            Self::SkipEmpty => "A package with no entries isn't stored.".to_owned(),
+            Self::SkipEmpty | Self::SkipEmptyArray => "A package with no entries isn't stored.".to_owned(),
             Self::Custom(stage) => return stage.change(),
             Self::LineDelimited | Self::Concatenated | Self::RootPath(_) => return None,
         })

@@ -42,7 +42,14 @@ impl Plucker {
         max_bytes: Option<u64>,
     ) -> Result<Self, String> {
         let keeps_start = |stage: &Decode| {
-            matches!(stage, Decode::Resize | Decode::SkipEmpty | Decode::LineDelimited | Decode::Concatenated)
+            matches!(
+                stage,
+                Decode::Resize
+                    | Decode::SkipEmpty
+                    | Decode::SkipEmptyArray
+                    | Decode::LineDelimited
+                    | Decode::Concatenated
+            )
         };
         // A sample's first piece of a big package would lack the metadata that follows the entries.
         let needs_end =

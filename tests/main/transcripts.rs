@@ -90,13 +90,13 @@ impl Transcript {
         Crawled { outcome: summary.outcome(), failures, files, entries }
     }
 
-    /// With a web page in place of its last successful answer, which is data.
-    fn with_spoilt_data(mut self) -> Self {
+    /// With `body` in place of its last successful answer, which is data.
+    fn with_data(mut self, body: &str) -> Self {
         let exchanges = self.har["log"]["entries"].as_array_mut().unwrap();
         let last = exchanges.iter().rfind(|one| one["response"]["status"] == 200).unwrap()["request"].clone();
         for exchange in exchanges.iter_mut().filter(|one| one["request"] == last) {
             let headers = json!([{"name": "Content-Type", "value": "text/html"}]);
-            exchange["response"] = json!({"status": 200, "headers": headers, "content": {"text": WEB_PAGE}});
+            exchange["response"] = json!({"status": 200, "headers": headers, "content": {"text": body}});
         }
         self
     }
@@ -229,11 +229,20 @@ async fn a_web_page_in_place_of_data_is_never_lost_in_silence() {
     let mut publishers = BTreeSet::new();
     let sound = transcripts().into_iter().filter(|transcript| transcript.expected("errors") == 0);
     let distinct = sound.filter(|transcript| publishers.insert(transcript.spider.describe().publisher.clone()));
-    check(distinct.map(Transcript::with_spoilt_data), |transcript, crawled| {
+    check(distinct.map(|transcript| transcript.with_data(WEB_PAGE)), |transcript, crawled| {
         // Where invalid files are a declared habit, one more is set aside and counted.
         let is_habit = transcript.spider.describe().format.invalid == Invalid::Expected;
         let is_told = !crawled.failures.is_empty() && (is_habit || crawled.outcome != Outcome::Complete);
         (!is_told && crawled.entries != transcript.due()).then(|| format!("{:?}", crawled.outcome))
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_package_without_its_array_is_a_failure_where_the_source_always_gives_one() {
+    let kosovo = transcripts().into_iter().filter(|transcript| transcript.name == "kosovo.har");
+    check(kosovo.map(|transcript| transcript.with_data(r#"{"message": "Try later"}"#)), |_, crawled| {
+        (crawled.outcome != Outcome::Incomplete).then(|| format!("{:?}", crawled.outcome))
     })
     .await;
 }

@@ -177,7 +177,9 @@ impl Vault {
                 _ => value.clone(),
             };
             let loose = held.loose.iter().filter(|value| value.len() >= DISTINCTIVE).cloned();
-            let spelt = held.usual.iter().map(telling).chain(loose);
+            // Signed links have too many values to look for each.
+            let signed: HashSet<_> = held.particular.keys().map(|(_, name)| name).collect();
+            let spelt = held.usual.iter().map(telling).chain(loose).chain(signed.iter().map(|name| format!("{name}=")));
             spelt.flat_map(|text| [percent_decode_str(&text).collect(), text.into_bytes()]).collect()
         };
         let Some(longest) = secrets.iter().map(Vec::len).max() else { return Ok(false) };

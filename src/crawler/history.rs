@@ -24,7 +24,8 @@ impl Prepared {
             let wanted = plan.range.map_or(began, |range| range.until.min(began)).date();
             self.order.asks_as(header) && header.plan.range.is_none_or(|range| range.until.date() >= wanted)
         };
-        let last = complete_crawls(&self.crawls, counts).find(Summary::is_finished)?;
+        let crawls = self.settings.paths.output.join(&self.description().name);
+        let last = complete_crawls(&crawls, counts).find(Summary::is_finished)?;
         next_due(last.header.plan.now, self.description().frequency).filter(|due| *due > plan.now)
     }
 

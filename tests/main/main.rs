@@ -6,7 +6,6 @@ mod conversions;
 mod crawls;
 mod daily;
 mod dates_and_names;
-mod direct;
 mod inputs;
 mod network;
 mod pace;

@@ -44,7 +44,13 @@ pub fn package(ids: &[&str]) -> Value {
     json!({"version": "1.1", "releases": releases})
 }
 
-/// The same, with a link to the next page.
+/// A release package of this many releases, whose ids count from 0.
+pub fn package_of(releases: usize) -> Value {
+    let ids: Vec<_> = (0..releases).map(|id| id.to_string()).collect();
+    package(&ids.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+/// A release package with these ids, and a link to the next page.
 pub fn linked(ids: &[&str], next: &str) -> Value {
     let mut page = package(ids);
     page["links"] = json!({"next": next});
@@ -122,6 +128,30 @@ impl Site {
         let path = self.folder.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.folder.path().join(path)).unwrap()
+    }
+
+    /// Adds a spider whose data is at `https://p.example/NAME`, with these lines before its step.
+    pub fn one_page_spider(&self, name: &str, head: &str) {
+        self.write(
+            &format!("spiders/{name}.toml"),
+            &format!("{head}\nstep.data.request.url = 'https://p.example/{name}'"),
+        );
+    }
+
+    /// Runs statements on a database, and gives the connection.
+    pub fn sql(&self, database: &str, statements: &str) -> rusqlite::Connection {
+        let connection = rusqlite::Connection::open(self.folder.path().join(database)).unwrap();
+        connection.execute_batch(statements).unwrap();
+        connection
+    }
+
+    /// The mirror's URL.
+    pub fn mirror(&self) -> String {
+        self.server.url()
     }
 
     /// A command that fetches, through the mirror. Its words are separated by spaces.

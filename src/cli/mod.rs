@@ -15,6 +15,7 @@ mod list;
 mod logging;
 mod pluck;
 mod progress;
+mod report;
 mod run;
 mod several;
 mod serve;
@@ -67,6 +68,8 @@ enum Command {
     Status(status::Status),
     /// Turn a crawl into one dataset: JSON Lines, CSV, XLSX, SQLite or Parquet
     Export(export::Export),
+    /// Write one HTML page on whether crawls are complete, and what they hold
+    Report(report::WriteReport),
     /// Turn spreadsheets into OCDS
     Unflatten(unflatten::Unflatten),
     /// Merge each contracting process's releases into one
@@ -110,6 +113,7 @@ impl Command {
             Self::Cache(command) => command.run(&app),
             Self::Status(command) => command.run(&app),
             Self::Export(command) => command.run(&app),
+            Self::Report(command) => command.run(&app),
             Self::Unflatten(command) => command.run(&app),
             Self::Compile(command) => command.run(&app),
             Self::Upgrade(command) => command.run(&app),

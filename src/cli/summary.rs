@@ -104,10 +104,7 @@ pub(super) fn troubles(summary: &Summary, examples: usize, kept: bool) -> Vec<St
     }
     for FailureGroup { count: number, examples: failures } in &summary.groups {
         let Some(first) = failures.first() else { continue };
-        let cause = match (first.cause, first.status) {
-            (Cause::Status, Some(status)) => format!("HTTP {status}"),
-            (cause, _) => cause.label().to_owned(),
-        };
+        let cause = first.label();
         let (label, habit) =
             if first.expected { ("Expected", ", a known habit of this publisher") } else { ("Failed", "") };
         lines.push(field(label, &format!("{} × {cause}{habit}", HumanCount(*number))));

@@ -55,12 +55,16 @@ pub fn journalled(crawls: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     all(crawls).into_iter().filter(|directory| journal::exists(directory))
 }
 
+/// A spider's newest crawl that has a journal, or else its newest.
+pub fn latest(crawls: &Path) -> Option<PathBuf> {
+    journalled(crawls).next().or_else(|| all(crawls).into_iter().next())
+}
+
 /// The crawl that a user means by a crawl directory, a spider's directory, or a spider's name under `output`.
 pub fn find(crawl: &Path, output: &Path) -> Result<PathBuf> {
     if journal::exists(crawl) || (crawl.is_dir() && time_of(crawl).is_some()) {
         return Ok(crawl.to_owned());
     }
-    let latest = |crawls: &Path| journalled(crawls).next().or_else(|| all(crawls).into_iter().next());
     latest(&output.join(crawl)).or_else(|| latest(crawl)).ok_or_else(|| {
         let names: Vec<_> = children(output).filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect();
         let hint = did_you_mean(&crawl.to_string_lossy(), names.iter().map(String::as_str).filter(|n| crawl != *n));

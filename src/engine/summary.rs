@@ -259,6 +259,14 @@ fn groups(tables: &Connection) -> Result<Vec<FailureGroup>> {
 }
 
 impl Failure {
+    /// Its cause, in a few words.
+    pub fn label(&self) -> String {
+        match (self.cause, self.status) {
+            (Cause::Status, Some(status)) => format!("HTTP {status}"),
+            (cause, _) => cause.label().to_owned(),
+        }
+    }
+
     fn from_row(row: &Row<'_>) -> Result<Self> {
         let (url, cause, status, place, message, expected, set_aside): (_, String, _, _, _, _, _) = row.try_into()?;
         Ok(Self { url, cause: serde_json::from_value(cause.into())?, status, place, message, expected, set_aside })

@@ -15,6 +15,7 @@
 mod files;
 pub mod postgres;
 pub(crate) mod process;
+mod report;
 mod source;
 mod staging;
 pub mod steps;
@@ -27,6 +28,7 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Result;
+pub use report::Report;
 pub use source::{Form, Selection, Source, Tally};
 pub use staging::Replace;
 pub use target::{FileFormat, Target};

@@ -1,12 +1,15 @@
 //! Spreads a stream of jobs over every core, and keeps their order.
 
 use std::collections::VecDeque;
-use std::{mem, thread};
+use std::{io, mem, thread};
 
 use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
 
 /// The bytes of JSON that make a batch of jobs worth handing to another thread.
 const BATCH_BYTES: usize = 128 << 10;
+
+/// The bytes of lines that are worked on together.
+const LINES_BYTES: usize = 512 << 10;
 
 /// What a job is taken to hold besides its JSON, so that tiny jobs don't pile up.
 const JOB_OVERHEAD: usize = 512;
@@ -48,6 +51,32 @@ pub(crate) fn in_order<Job: Send, Done: Send, E>(
         workers.send_batch()?;
         workers.wait_until(|workers| workers.pending.is_empty())
     })
+}
+
+/// Takes one line, without its ending.
+pub type Take<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
+
+/// [`in_order`], for the lines that `read` gives. `work` gets many at a time, and the number of the first, from 1.
+pub(crate) fn in_batches_of_lines<Done: Send>(
+    read: impl FnOnce(Take<'_>) -> io::Result<()>,
+    work: impl Fn(&str, u64) -> Done + Sync,
+    consume: impl FnMut(Done) -> io::Result<()>,
+) -> io::Result<()> {
+    let produce = |workers: &mut Workers<_, _, _>| {
+        let (mut lines, mut first, mut count) = (String::new(), 1, 0);
+        read(&mut |line| {
+            lines.extend([line, "\n"]);
+            count += 1;
+            if lines.len() < LINES_BYTES {
+                return Ok(());
+            }
+            let full = mem::replace(&mut lines, String::with_capacity(2 * LINES_BYTES));
+            let bytes = full.len();
+            workers.submit((full, mem::replace(&mut first, count + 1)), bytes)
+        })?;
+        workers.submit((lines, first), 0)
+    };
+    in_order(produce, |(lines, first)| work(&lines, first), consume)
 }
 
 impl<Job, Done, E> Workers<'_, Job, Done, E> {

@@ -26,6 +26,12 @@ pub(in crate::cli) struct Output {
     pending: Option<(TempPath, PathBuf)>,
 }
 
+impl From<Option<PathBuf>> for OutputArgs {
+    fn from(output: Option<PathBuf>) -> Self {
+        Self { output }
+    }
+}
+
 impl OutputArgs {
     /// Opens the destination, so that a bad path is known before the work starts.
     pub fn open(self) -> Result<Output> {

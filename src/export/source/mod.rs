@@ -20,7 +20,7 @@ use crate::ocds::schema::Schema;
 use crate::ocds::{Package, Part, Version, Visit};
 use batch::{Batch, Reader};
 use files::DataFile;
-use seen::Seen;
+pub(super) use seen::Seen;
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]

@@ -13,20 +13,17 @@ mod table;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::mem;
 
 pub use cell::{Cell, ColumnType, Kind};
 pub use chunk::Rows;
 pub(crate) use names::Names;
 pub use table::{Column, Table, Tables};
 
-use super::parallel::in_order;
+pub use super::parallel::Take;
+use super::parallel::in_batches_of_lines;
 use super::schema::Schema;
 use paths::Paths;
 use split::Batch;
-
-/// How much JSON is split at a time.
-const BATCH_BYTES: usize = 512 << 10;
 
 /// The most distinct paths. Data that uses its ids as field names has no end of them.
 const MAX_PATHS: usize = 20_000;
@@ -51,10 +48,7 @@ pub struct Subject<'a> {
     pub schema: Option<&'a Schema>,
 }
 
-/// Takes the JSON of one object.
-pub type Take<'a> = &'a mut dyn FnMut(&str) -> io::Result<()>;
-
-/// Flattens the objects that `read` gives, on every core, keeping their rows in `spool`.
+/// Flattens the objects that `read` gives, each as JSON on one line, on every core, keeping their rows in `spool`.
 pub fn flatten(
     read: impl FnOnce(Take<'_>) -> io::Result<()>,
     subject: Subject<'_>,
@@ -63,22 +57,9 @@ pub fn flatten(
 ) -> io::Result<Tables> {
     let (mut paths, mut left_out) = (Paths::new(subject), Vec::new());
     let (mut out, mut written) = (BufWriter::with_capacity(1 << 20, &spool), 0);
-    in_order(
-        |workers| {
-            let (mut lines, mut first, mut count) = (String::new(), 1, 0);
-            read(&mut |json| {
-                lines.extend([json, "\n"]);
-                count += 1;
-                if lines.len() < BATCH_BYTES {
-                    return Ok(());
-                }
-                let size = lines.len();
-                let full = mem::replace(&mut lines, String::with_capacity(2 * BATCH_BYTES));
-                workers.submit((mem::replace(&mut first, count + 1), full), size)
-            })?;
-            workers.submit((first, lines), 0)
-        },
-        |(first, lines): (u64, String)| Batch::split(&lines, first, subject, style),
+    in_batches_of_lines(
+        read,
+        |lines, first| Batch::split(lines, first, subject, style),
         |mut batch| {
             left_out.append(&mut batch.left_out);
             let numbers = paths.merge(&batch.paths);

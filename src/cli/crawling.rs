@@ -54,6 +54,9 @@ pub(super) struct Crawling {
     /// When the crawl ends: compile, check, or both, with a comma
     #[arg(long, value_name = "STEPS", help_heading = "Afterwards")]
     steps: Option<String>,
+    /// Copy the data files to S3, with a manifest last
+    #[arg(long, value_name = "s3://BUCKET/PREFIX", help_heading = "Afterwards")]
+    upload: Option<String>,
     /// Vary the order of spiders and of their first requests; a seed repeats an order
     #[arg(long, value_name = "SEED", num_args = 0..=1, require_equals = true)]
     shuffle: Option<Option<u64>>,
@@ -98,6 +101,7 @@ impl Crawling {
             .chain(arguments.map(|(name, value)| ("-a", Some(format!("{name}={value}"))))),
         );
         self.exporting.add_to(&mut options);
+        super::fetching::add_upload(&mut options, self.upload.as_ref());
         Ok(options)
     }
 }

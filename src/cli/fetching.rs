@@ -92,3 +92,9 @@ impl Fetching {
 pub(super) fn option_words(options: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<String> {
     options.into_iter().filter_map(|(option, value)| Some([option.to_owned(), value?])).flatten().collect()
 }
+
+/// Adds `--upload` to a crawl's options, and to its command.
+pub(super) fn add_upload(options: &mut crate::Options, url: Option<&String>) {
+    options.command.extend(option_words([("--upload", url.cloned())]));
+    options.hand_off.extend(url.map(|url| (crate::export::upload::ARGUMENT.to_owned(), url.clone())));
+}

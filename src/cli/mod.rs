@@ -26,6 +26,7 @@ mod summary;
 mod table;
 mod unflatten;
 mod upgrade;
+mod worker;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -82,6 +83,8 @@ enum Command {
     Cache(cache::Cache),
     /// Run crawls as jobs, behind Scrapyd's API
     Serve(serve::Serve),
+    /// Run the jobs of a server that has --nats
+    Worker(worker::Worker),
     /// Print every setting, with its default and meaning
     #[command(after_help = "Example:\n  crawl settings > settings.toml")]
     Settings,
@@ -119,6 +122,7 @@ impl Command {
             Self::Upgrade(command) => command.run(&app),
             Self::Check(command) => command.run(&app),
             Self::Serve(command) => command.run(&app),
+            Self::Worker(command) => command.run(&app),
             Self::Settings => Ok(io::stdout().write_all(crate::model::settings::DEFAULTS.as_bytes()).map(|()| 0)?),
         }
     }

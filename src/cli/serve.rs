@@ -11,19 +11,21 @@ use tokio::net::TcpListener;
 
 use super::global::App;
 use super::serving::{Serving, until_stopped};
+use super::worker::Nats;
 use super::{Exit, Usage};
 use crate::jobs::web::{Credentials, Guard, Server};
-use crate::jobs::{Local, Store};
+use crate::jobs::{Local, Queue, Store};
 
 const EXAMPLES: &str = "\
 Examples:
   crawl serve
   curl http://127.0.0.1:6800/schedule.json -d project=kingfisher -d spider=mexico_cdmx -d from_date=2021
 
-Jobs and their logs are kept in .crawl-jobs, in the output folder. After a restart, running jobs resume.";
+Jobs and their logs are kept in .crawl-jobs, in the output folder. After a restart, running jobs resume.
+With --nats, `crawl worker` processes run the jobs, and take --max-jobs and --upload.";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("nats", |nats| nats.conflicts_with_all(["upload", "max_jobs"])))]
 pub(super) struct Serve {
     /// Listen on this address; any but loopback needs a user name and password
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1", value_parser = address)]
@@ -46,6 +48,8 @@ pub(super) struct Serve {
     project: String,
     #[command(flatten)]
     serving: Serving,
+    #[command(flatten)]
+    nats: Nats,
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {
@@ -60,7 +64,7 @@ fn project(text: &str) -> Result<String, &'static str> {
 
 impl Serve {
     pub(super) fn run(self, app: &App) -> Exit {
-        let Self { bind, port, allow_host, username, password, project, serving } = self;
+        let Self { bind, port, allow_host, username, password, project, serving, nats } = self;
         let credentials = username.zip(password).map(|(username, password)| Credentials { username, password });
         let guard = Guard::new(bind, allow_host, credentials).ok_or_else(|| {
             Usage(format!(
@@ -72,13 +76,18 @@ impl Serve {
             let address = SocketAddr::new(bind, port);
             let listener = TcpListener::bind(address).await;
             let listener = listener.with_context(|| format!("can't listen on {address} (--bind, --port)"))?;
-            let store = Arc::new(Store::open(&runner.path("jobs.db"))?);
-            let queue = Arc::new(Local::new(store.clone(), runner.clone())?);
+            let store = Arc::new(Store::open(&runner.path(if nats.is_given() { "cluster.db" } else { "jobs.db" }))?);
+            let queue: Arc<dyn Queue> = if nats.is_given() {
+                nats.queue(store.clone()).await?
+            } else {
+                serving.check_upload().await?;
+                Arc::new(Local::new(store.clone(), runner.clone(), serving.max_jobs)?)
+            };
             tracing::info!("listening on http://{}", listener.local_addr()?);
             let router = Server { project, store, runner, queue: queue.clone() }.router(guard);
             let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
             tokio::spawn(axum::serve(listener, router).into_future());
-            queue.work(serving.max_jobs, stopping).await
+            queue.work(stopping).await
         })
     }
 }

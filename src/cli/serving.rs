@@ -6,12 +6,13 @@ use std::sync::Arc;
 use clap::Args;
 use tokio::sync::watch;
 
-use super::Exit;
 use super::crawling::signals;
-use super::fetching::Fetching;
+use super::fetching::{Fetching, add_upload};
 use super::global::App;
+use super::{Exit, Usage};
 use crate::crawler::Options;
 use crate::engine::Outcome;
+use crate::export::upload;
 use crate::jobs::Runner;
 
 #[derive(Args)]
@@ -20,14 +21,27 @@ pub(super) struct Serving {
     /// Run at most this many jobs at once
     #[arg(long, value_name = "N", default_value = "8")]
     pub max_jobs: NonZeroUsize,
+    /// Copy each job's data files to S3, with a manifest last
+    #[arg(long, value_name = "s3://BUCKET/PREFIX")]
+    pub upload: Option<String>,
     #[command(flatten)]
     fetching: Fetching,
 }
 
 impl Serving {
     pub(super) fn runner(&self, app: &App) -> anyhow::Result<Arc<Runner>> {
-        let options = Options { command: [self.fetching.words(), app.words.clone()].concat(), ..Options::default() };
+        let mut options =
+            Options { command: [self.fetching.words(), app.words.clone()].concat(), ..Options::default() };
+        add_upload(&mut options, self.upload.as_ref());
         Ok(Arc::new(Runner::new(app.registry()?, self.fetching.crawler(app)?, options)?))
+    }
+
+    /// A bucket that can't be used would fail every job.
+    pub(super) async fn check_upload(&self) -> anyhow::Result<()> {
+        match &self.upload {
+            Some(url) => upload::to(url, None).map_err(Usage)?.check().await,
+            None => Ok(()),
+        }
     }
 }
 

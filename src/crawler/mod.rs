@@ -193,6 +193,11 @@ impl Prepared {
         self.spider.describe()
     }
 
+    /// The host of its first request, by which a publisher is known whatever the spider.
+    pub fn first_host(&self) -> Option<String> {
+        Some(self.spider.first_tasks(&self.order.plan, 0).ok()?.next()?.request.host().to_owned())
+    }
+
     /// The folder that holds this spider's crawl directories.
     pub fn crawls(&self) -> &Path {
         &self.crawls

@@ -23,6 +23,7 @@ mod tables;
 mod target;
 #[cfg(test)]
 mod tests;
+pub mod upload;
 
 use std::io;
 use std::path::Path;
@@ -37,7 +38,13 @@ use crate::model::count;
 
 #[cfg(not(feature = "hand-offs"))]
 fn needs_hand_offs(what: &str) -> String {
-    format!("{what} needs the feature hand-offs. Install it with: cargo install --locked --path . --features hand-offs")
+    needs_feature(what, "hand-offs")
+}
+
+/// Says how to get something that this build lacks.
+#[cfg(not(all(feature = "hand-offs", feature = "cluster")))]
+pub(crate) fn needs_feature(what: &str, feature: &str) -> String {
+    format!("{what} needs the feature {feature}. Install it with: cargo install --locked --path . --features {feature}")
 }
 
 /// A piece of progress.

@@ -20,6 +20,7 @@ const CHUNK: usize = 64 << 10;
 pub struct Local {
     store: Arc<Store>,
     runner: Arc<Runner>,
+    most: usize,
     submitted: Notify,
 }
 
@@ -35,23 +36,22 @@ impl Record for Row {
 }
 
 impl Local {
-    /// Jobs that were running when the last server died are pending again, ahead of the others.
-    pub fn new(store: Arc<Store>, runner: Arc<Runner>) -> Result<Self> {
+    /// Runs up to `most` jobs at once. Those that were running when the last server died go first.
+    pub fn new(store: Arc<Store>, runner: Arc<Runner>, most: NonZeroUsize) -> Result<Self> {
         for job in store.live(State::Running, u32::MAX)? {
             store.change(&job.id, |job| job.state = State::Pending)?;
         }
-        Ok(Self { store, runner, submitted: Notify::new() })
+        Ok(Self { store, runner, most: most.get(), submitted: Notify::new() })
     }
 
-    /// Runs up to `most` jobs at once. When `stopping` is true, it stops them, ready to resume, and returns.
-    pub async fn work(&self, most: NonZeroUsize, stopping: watch::Receiver<bool>) -> Result<()> {
+    async fn dispatch(&self, stopping: watch::Receiver<bool>) -> Result<()> {
         let mut running = JoinSet::new();
         // A job is pending until its runner starts it, and mustn't be given out twice meanwhile.
         let mut taken = Vec::new();
         while !*stopping.borrow() {
-            let waiting = self.store.live(State::Pending, u32::try_from(most.get()).unwrap_or(u32::MAX))?;
+            let waiting = self.store.live(State::Pending, u32::try_from(self.most).unwrap_or(u32::MAX))?;
             for job in waiting {
-                if taken.len() < most.get() && !taken.contains(&job.id) {
+                if taken.len() < self.most && !taken.contains(&job.id) {
                     taken.push(job.id.clone());
                     running.spawn(run(self.runner.clone(), self.store.clone(), job, stopping.clone()));
                 }
@@ -81,6 +81,10 @@ async fn run(runner: Arc<Runner>, store: Arc<Store>, job: Job, stopping: watch::
 }
 
 impl Queue for Local {
+    fn work(&self, stopping: watch::Receiver<bool>) -> BoxFuture<'_, Result<()>> {
+        self.dispatch(stopping).boxed()
+    }
+
     fn submit(&self, job: Job) -> BoxFuture<'_, Result<()>> {
         async move { self.store.add(&job).map(|()| self.submitted.notify_one()) }.boxed()
     }
@@ -106,6 +110,6 @@ impl Queue for Local {
     }
 
     fn report(&self, job: &Job) -> Content {
-        super::report(job.directory.clone()).into_stream().boxed()
+        self.runner.report(job).into_stream().boxed()
     }
 }

@@ -5,6 +5,8 @@
 //! [`log`], and the server answers from its own [`Store`].
 
 mod admission;
+#[cfg(feature = "cluster")]
+pub mod cluster;
 mod job;
 mod local;
 pub mod log;
@@ -17,6 +19,7 @@ use std::io;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
+use tokio::sync::watch;
 
 pub use admission::is_plain_name;
 pub use job::{Counts, Job, State};
@@ -32,6 +35,9 @@ pub type Content = BoxStream<'static, io::Result<Bytes>>;
 
 /// Where jobs go to be run.
 pub trait Queue: Send + Sync {
+    /// Does the queue's own work. When `stopping` is true, it leaves running jobs ready to resume, and returns.
+    fn work(&self, stopping: watch::Receiver<bool>) -> BoxFuture<'_, anyhow::Result<()>>;
+
     /// Takes a job that has been checked. It is kept by the time that this returns.
     fn submit(&self, job: Job) -> BoxFuture<'_, anyhow::Result<()>>;
 
@@ -51,12 +57,6 @@ pub fn machine() -> String {
 }
 
 /// Waits until the process is told to stop.
-async fn stopped(mut stopping: tokio::sync::watch::Receiver<bool>) {
+async fn stopped(mut stopping: watch::Receiver<bool>) {
     stopping.wait_for(|stop| *stop).await.ok();
-}
-
-/// The report on the crawl in a job's directory on this machine.
-async fn report(directory: Option<std::path::PathBuf>) -> io::Result<Bytes> {
-    let directory = directory.filter(|directory| directory.exists()).ok_or(io::ErrorKind::NotFound)?;
-    Ok(tokio::fs::read(directory.join(".crawl-report")).await?.into())
 }

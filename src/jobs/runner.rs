@@ -1,14 +1,16 @@
 //! Runs a job in this process, for a server or a worker.
 
 use std::convert::Infallible;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use bytes::Bytes;
 use jiff::Timestamp;
-use tokio::sync::{Notify, RwLock};
+use tokio::sync::{Notify, RwLock, oneshot};
 use tracing::Instrument;
 
 use super::job::Verdict;
@@ -17,6 +19,9 @@ use super::{Counts, FOLDER, Job, State, admission, machine};
 use crate::crawler::{Crawler, Options, Prepared};
 use crate::engine::trouble::main_trouble;
 use crate::engine::{Control, Ending, Mode, Outcome, Progress, Summary, directory};
+use crate::export::Report;
+use crate::model::Settings;
+use crate::model::settings::Limits;
 use crate::spiders::Registry;
 
 /// A job that has gone down with its process this many times is given up.
@@ -37,6 +42,7 @@ pub struct Runner {
     crawler: Crawler,
     options: Options,
     folder: PathBuf,
+    limits: Limits,
     /// A job's last try has the process to itself, so that no job is given up for another's crashes.
     company: RwLock<()>,
     nudges: Notify,
@@ -45,8 +51,9 @@ pub struct Runner {
 impl Runner {
     /// Each job's arguments are added to `options`.
     pub fn new(registry: Registry, crawler: Crawler, options: Options) -> Result<Self> {
-        let folder = crawler.config.general().map_err(anyhow::Error::msg)?.paths.output.join(FOLDER);
-        Ok(Self { registry, crawler, options, folder, company: RwLock::default(), nudges: Notify::new() })
+        let Settings { paths, limits, .. } = crawler.config.general().map_err(anyhow::Error::msg)?;
+        let folder = paths.output.join(FOLDER);
+        Ok(Self { registry, crawler, options, folder, limits, company: RwLock::default(), nudges: Notify::new() })
     }
 
     /// A file in the folder of jobs and logs.
@@ -57,6 +64,21 @@ impl Runner {
     /// Checks a job, without writing or asking for anything. The error is for the client.
     pub fn prepare(&self, job: &Job) -> Result<Prepared, String> {
         admission::prepare(job, &self.registry, &self.crawler, self.options.clone())
+    }
+
+    /// The report on a job's crawl, if its directory is on this machine. Dropping the future stops the reading.
+    pub(super) fn report(&self, job: &Job) -> impl Future<Output = io::Result<Bytes>> + use<> {
+        let (directory, limits) = (job.directory.clone().filter(|directory| directory.exists()), self.limits);
+        async move {
+            let (directory, (sender, page)) = (directory.ok_or(io::ErrorKind::NotFound)?, oneshot::channel());
+            tokio::task::spawn_blocking(move || {
+                let watch =
+                    |_| if sender.is_closed() { Err(io::Error::other("it is no longer wanted")) } else { Ok(()) };
+                let report = Report::of(&[directory], limits, &watch);
+                sender.send(report).ok();
+            });
+            Ok(page.await.map_err(io::Error::other)?.map_err(io::Error::other)?.html.into())
+        }
     }
 
     /// Has running jobs read their records now.
@@ -134,7 +156,9 @@ impl Runner {
         let prepared =
             admission::prepare(&again, &self.registry, &self.crawler, options).map_err(anyhow::Error::msg)?;
         log.set_level(prepared.settings.log.level);
-        tracing::info!("job {} runs on {}", job.id, job.machine);
+        let from =
+            if job.directory.is_some() && !ran_here { ", from the start, as its crawl is elsewhere" } else { "" };
+        tracing::info!("job {} runs on {}{from}", job.id, job.machine);
         let opened = prepared.open().await?;
         let directory = opened.directory().to_owned();
         record.update(|job| job.directory = Some(directory.clone())).await?;

@@ -68,6 +68,11 @@ impl Journal {
         self.files_where("id > ?1", after, 0)
     }
 
+    /// Whether the crawl has a data file of that name.
+    pub fn has_file(&self, name: &str) -> Result<bool> {
+        Ok(self.read(|tables| named(tables, name))?.is_some())
+    }
+
     /// The URL that a file came from.
     pub fn url_of(&self, file: &StoredFile) -> Result<String> {
         self.read(|tables| {

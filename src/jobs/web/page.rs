@@ -62,9 +62,10 @@ fn row(job: &Job) -> String {
 fn progress(job: &Job) -> String {
     let Some(started) = job.started.filter(|_| job.state != State::Pending) else { return String::new() };
     let Counts { requests, queued, files, entries, failures } = job.counts;
-    let due = requests + queued;
-    let of = match job.state {
-        State::Running => format!(" of {}<progress value={requests} max={due}></progress>", HumanCount(due)),
+    let of = match (job.state, requests + queued) {
+        // A chain of links always has one more request due, which says nothing about its length.
+        (State::Running, _) if queued <= 1 => "<progress></progress>".to_owned(),
+        (State::Running, due) => format!(" of {}<progress value={requests} max={due}></progress>", HumanCount(due)),
         _ => String::new(),
     };
     let [requests, files, entries, failures] = [requests, files, entries, failures].map(HumanCount);

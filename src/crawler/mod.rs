@@ -1,8 +1,8 @@
 //! The wiring: it joins a spider, the middlewares, the pipeline and the engine into a crawl.
 
 mod config;
-mod fetch;
 pub mod export;
+mod fetch;
 mod from_files;
 mod hand_off;
 mod history;

@@ -97,10 +97,15 @@ impl Cluster {
             let log = runner.path(&job.log_path());
             let held = Held { cluster: self, lease: &lease, id: &job.id, log, sent: Mutex::default() };
             let lost = lease.keep(message).shared();
-            let stop = futures_util::future::select(lost.clone(), stopped(stopping).boxed()).map(drop).shared();
+            let stop = async {
+                tokio::select! {
+                    () = lost.clone() => {}
+                    () = stopped(stopping) => {}
+                }
+            };
             tokio::select! {
-                outcome = held.run(runner, stop) => outcome,
-                never = lost.then(|()| std::future::pending()) => never,
+                outcome = held.run(runner, stop.shared()) => outcome,
+                never = lost.clone().then(|()| std::future::pending()) => never,
             }
         };
         match outcome {

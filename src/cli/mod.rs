@@ -20,6 +20,7 @@ mod run;
 mod serve;
 mod serving;
 mod several;
+mod shell;
 mod show;
 mod status;
 mod summary;
@@ -88,6 +89,10 @@ enum Command {
     /// Print every setting, with its default and meaning
     #[command(after_help = "Example:\n  crawl settings > settings.toml")]
     Settings,
+    /// Print a shell's completion script, with the spiders' names
+    Completions(shell::Completions),
+    /// Print the manual page, or write one for each command
+    Man(shell::Man),
 }
 
 /// A mistake in the command, which ends it with status 2.
@@ -123,6 +128,8 @@ impl Command {
             Self::Check(command) => command.run(&app),
             Self::Serve(command) => command.run(&app),
             Self::Worker(command) => command.run(&app),
+            Self::Completions(command) => command.run(&app),
+            Self::Man(command) => command.run(),
             Self::Settings => Ok(io::stdout().write_all(crate::model::settings::DEFAULTS.as_bytes()).map(|()| 0)?),
         }
     }

@@ -6,6 +6,7 @@
 
 mod containers;
 mod error;
+mod glance;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -14,5 +15,6 @@ mod window;
 
 pub use containers::{Items, Key, Members};
 pub use error::{Error, Position, Problem};
+pub use glance::glance;
 pub use select::{Container, Match, Segment, Selection, select, select_in};
 pub use walker::Walker;

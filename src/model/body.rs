@@ -1,7 +1,7 @@
 //! The bytes of a response or file, wherever they are.
 
 use std::fs;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -93,6 +93,18 @@ impl Body {
     /// Whether it belongs to a download that broke. What went wrong in reading it then says nothing about the data.
     pub fn is_broken(&self) -> bool {
         matches!(&self.0, Source::Arriving(follower) if follower.is_broken())
+    }
+
+    /// Its last `count` bytes, or all of it if it has fewer.
+    pub fn tail(&self, count: usize) -> io::Result<Bytes> {
+        match self.seekable()? {
+            Seekable::Memory(bytes) => Ok(bytes.slice(bytes.len().saturating_sub(count)..)),
+            Seekable::File(path) => {
+                let (mut file, mut tail) = (fs::File::open(path)?, Vec::new());
+                file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count as u64)))?;
+                file.read_to_end(&mut tail).map(|_| tail.into())
+            }
+        }
     }
 
     /// All of it, in memory, whatever its size.

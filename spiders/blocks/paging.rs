@@ -104,8 +104,25 @@ impl NextLink {
         Self { at, ..Self::default() }
     }
 
-    /// The page after this one, if there is one. The body is walked once.
+    /// The page after this one, if there is one.
     pub fn find(&self, response: &Response) -> Result<Option<Url>, ParseError> {
+        // The next page needn't wait for this one to be checked. Only a whole walk can end the chain, though.
+        let glanced = self.glance(response)?.and_then(|href| self.resolve(&href, response).ok()?);
+        glanced.map_or_else(|| self.resolve(&self.walk(response)?, response), |url| Ok(Some(url)))
+    }
+
+    fn glance(&self, response: &Response) -> std::io::Result<Option<String>> {
+        let at = |pointer: &Pointer| crate::json::glance(&response.body, pointer.as_ref());
+        if let Some(pointer) = &self.while_found
+            && at(pointer)?.is_none_or(|text| text == "null")
+        {
+            return Ok(None);
+        }
+        Ok(at(&self.at)?.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
+    /// The link as it is written, or nothing.
+    fn walk(&self, response: &Response) -> Result<String, ParseError> {
         let pointers: Vec<_> = [&self.at].into_iter().chain(&self.while_found).collect();
         let (mut href, mut goes_on) = (String::new(), self.while_found.is_none());
         crate::json::select(response, &pointers, |found| {
@@ -116,14 +133,18 @@ impl NextLink {
             }
             Ok(())
         })?;
-        if !goes_on || matches!(href.trim(), "" | "false") {
+        Ok(if goes_on { href } else { String::new() })
+    }
+
+    fn resolve(&self, href: &str, response: &Response) -> Result<Option<Url>, ParseError> {
+        if matches!(href.trim(), "" | "false") {
             return Ok(None);
         }
         let broken = |cause| ParseError::Fail(FileError::new(Cause::Paging, format!("at {}, {cause}", self.at)));
         if !href.contains(['/', '?', '.']) || href.starts_with(['{', '[']) {
-            return Err(broken(format!("expected a link, but found {}", json::excerpt(&href))));
+            return Err(broken(format!("expected a link, but found {}", json::excerpt(href))));
         }
-        let url = link(&response.url, &href).map_err(|cause| broken(cause.to_string()))?;
+        let url = link(&response.url, href).map_err(|cause| broken(cause.to_string()))?;
         let is_set = |name: &String| url.query_pairs().any(|(key, value)| key == *name && !value.is_empty());
         Ok((self.parameters.is_empty() || self.parameters.iter().any(is_set)).then_some(url))
     }

@@ -97,6 +97,20 @@ proptest! {
     }
 
     #[test]
+    fn a_glance_at_either_end_finds_nothing_but_the_top_level_value(before in document(), value in document(), after in document()) {
+        let decoy = r#"{"x": ",\"a\":1}", "a": "inner"}"#;
+        let text = format!(r#"{{"b": [{decoy}, {before}], "a": {value}, "c": {after}}}"#);
+        let without = format!(r#"{{"b": {before}, "c": {decoy}}}"#);
+        for cut in 0..=text.len() {
+            let (head, tail) = text.as_bytes().split_at(cut);
+            for found in [glance::in_head(head.to_vec(), "/a"), glance::in_tail(tail, "/a")].into_iter().flatten() {
+                prop_assert_eq!(&found, &value);
+            }
+            prop_assert_eq!(glance::in_tail(without.as_bytes().get(cut..).unwrap_or_default(), "/a"), None);
+        }
+    }
+
+    #[test]
     fn a_container_that_ends_early_is_cut_short(text in document()) {
         let text = format!("[{text}]");
         for cut in 1..text.len() {
@@ -154,4 +168,13 @@ fn select_tells_absent_null_and_empty_apart() {
     let patterns = ["/x/*", "/null/*", "/null/next", "/empty/*/id", "/full/*/id", "/text/*", "/empty/next", "/text"];
     let (_, containers) = selected(r#"{"null": null, "empty": [], "full": [null], "text": "no"}"#, &patterns);
     assert_eq!(containers, [Absent, Null, Null, Empty, Filled, Scalar, Absent, Scalar]);
+}
+
+#[test]
+fn a_glance_reads_only_the_ends_of_a_large_body() {
+    let (link, middle) = (r#""links": {"next": "/2"}"#, "not JSON ".repeat(10_000));
+    let next = |text: String| glance(&text.into(), "/links/next").unwrap();
+    assert_eq!(next(format!(r#"{{{link}, "releases": [{middle}]}}"#)).as_deref(), Some(r#""/2""#));
+    assert_eq!(next(format!(r#"{{"releases": [{middle}], {link}, "uri": ""}}"#)).as_deref(), Some(r#""/2""#));
+    assert_eq!(next(format!(r#"{{"releases": [{middle}, {{"id": 1, {link}}}]}}"#)), None);
 }

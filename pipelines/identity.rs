@@ -28,7 +28,10 @@ pub(super) fn retain(
     let (array, mut count) = (stages.recipe.kind.entries(), 0);
     write!(out, "{{\"{array}\":[")?;
     let mut copy = |entry: &str| {
-        let of_record = (array == "records").then(|| record_identities(entry)).flatten();
+        let of_record = match stages.recipe.kind.keyed() {
+            Some(keyed) => keyed.key(entry).ok().map(|key| vec![xxh3_128(key.as_bytes())]),
+            None => (array == "records").then(|| record_identities(entry)).flatten(),
+        };
         if entry != "null" && wanted(&of_record.unwrap_or_else(|| vec![digest(&[entry])]))? {
             write!(out, "{}{entry}", if count > 0 { "," } else { "" })?;
             count += 1;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::store::Writer;
 use super::unpack::{Sink, Unit, Unpacker, foreign_type, in_parallel};
-use super::{Stages, names, split};
+use super::{Stages, keyed, names, split};
 use crate::model::{Cause, Fault, File, FileError, Halt, Invalid, Kind, Scratch, Store, Workspace};
 
 /// A payload, and where it goes.
@@ -76,7 +76,11 @@ impl Sink for &Job<'_> {
         let name = names::json_name(if recipe.converts() { names::converted(&unit.name) } else { &unit.name });
         let workspace = AtPlace { job: self, place: &unit.place };
         let content = recipe.decode(unit.content.clone(), &workspace)?;
-        split::file(self, &content, name, &unit.place).map_err(|fault| match fault {
+        let stored = match recipe.kind.keyed() {
+            Some(mapping) => keyed::file(self, mapping, &content, name, &unit.place),
+            None => split::file(self, &content, name, &unit.place),
+        };
+        stored.map_err(|fault| match fault {
             Fault::Unit(_) if let Some(found) = content.head(4).ok().and_then(|head| foreign_type(&head)) => {
                 Fault::invalid(format!("expected JSON, but it is {found}"))
             }

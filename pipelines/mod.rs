@@ -10,6 +10,7 @@
 //! | `root_path` | goes to the data within each |
 //! | `validate` | checks that it is JSON, and of the declared kind |
 //! | `package` | wraps, merges and resizes |
+//! | `keyed` | in place of those two, checks keyed records by their mapping and schema |
 //! | `store` | writes files, and their digests |
 //!
 //! The first four hand on bytes, as does a program's own [`Stage`](crate::model::Stage). The rest share one walk of
@@ -21,6 +22,7 @@ mod entries;
 mod filter;
 mod identity;
 mod job;
+mod keyed;
 mod names;
 mod package;
 mod recipe;

@@ -114,9 +114,9 @@ impl Recipe {
         Ok(())
     }
 
-    /// Whether values are releases or records with no package around them.
+    /// Whether values are entries with no package around them.
     pub fn is_bare(&self) -> bool {
-        matches!(self.kind, Kind::Release | Kind::Record)
+        matches!(self.kind, Kind::Release | Kind::Record | Kind::Keyed(_))
     }
 
     /// Whether a file may be something other than JSON, such as a spreadsheet.

@@ -173,5 +173,6 @@ fn noun(kind: &Kind) -> &'static str {
         Kind::Release => "a release",
         Kind::Record => "a record",
         Kind::Files => "a file",
+        Kind::Keyed(_) => "a keyed record",
     }
 }

@@ -87,6 +87,7 @@ fn data(spider: &Description) -> String {
         Kind::ReleasePackage => format!("OCDS {version} release packages"),
         Kind::RecordPackage => format!("OCDS {version} record packages"),
         Kind::Release | Kind::Record => format!("OCDS {version} {}, stored in packages", spider.format.kind.entries()),
+        Kind::Keyed(ref keyed) => format!("Records, keyed by {}", keyed.key_names().join(" and ")),
         ref other => other.entries().to_owned(),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stage, UnflattenOptions};
+use super::{Keyed, Sighting, Stage, UnflattenOptions};
 
 /// An ordered list of decoding stages, and the kind of data that comes out of them.
 ///
@@ -44,6 +44,8 @@ pub enum Kind {
     Record,
     /// Files of any type, stored as they are and under their own extensions.
     Files,
+    /// Records with a key, such as licences, stored as they came in an array called `entries`.
+    Keyed(Keyed),
 }
 
 impl Kind {
@@ -58,6 +60,29 @@ impl Kind {
             Self::ReleasePackage | Self::Release => "releases",
             Self::RecordPackage | Self::Record => "records",
             Self::Files => "files",
+            Self::Keyed(_) => "entries",
+        }
+    }
+
+    /// Its key, fields and schema, if it is keyed records.
+    pub fn keyed(&self) -> Option<&Keyed> {
+        if let Self::Keyed(keyed) = self { Some(keyed) } else { None }
+    }
+
+    /// Checks the JSON of one stored entry: a keyed record against its mapping and schema, and a release or record for
+    /// the `ocid` that identifies it. The error says what is wrong.
+    pub fn validate(&self, entry: &str) -> Result<(), String> {
+        #[derive(Deserialize)]
+        struct Identified {
+            ocid: String,
+        }
+        match self {
+            Self::Files => Ok(()),
+            Self::Keyed(keyed) => keyed.map(entry, Sighting::ANY).map(drop),
+            _ => match serde_json::from_str(entry) {
+                Ok(Identified { ocid }) if !ocid.trim().is_empty() => Ok(()),
+                _ => Err("it has no ocid".to_owned()),
+            },
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What `run` and `get` share: their options, and running crawls with progress and Ctrl-C.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU16, NonZeroU64};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::export::Exporting;
 use super::fetching::option_words;
 use super::global::pair;
-use super::{Exit, Usage, logging, progress, summary};
+use super::{Exit, Usage, logging, positive, progress, summary};
 use crate::crawler::{Finished, Options, Prepared};
 use crate::engine::{self, Control, Ending, Mode, Outcome};
 use crate::model::Period;
@@ -28,13 +28,14 @@ pub(super) struct Crawling {
     #[arg(long, value_name = "DATE")]
     until_date: Option<Period>,
     /// The last DAYS days, for a daily run: the newest every time, and older ones in rotation
-    #[arg(long, value_name = "DAYS", conflicts_with_all = ["from_date", "until_date"])]
-    recent: Option<std::num::NonZeroU16>,
+    #[arg(long, value_name = "DAYS", value_parser = positive::<NonZeroU16>)]
+    #[arg(conflicts_with_all = ["from_date", "until_date"])]
+    recent: Option<NonZeroU16>,
     /// An argument of the spider, qs:NAME for a query parameter, or path
     #[arg(short = 'a', long = "argument", value_name = "NAME=VALUE", value_parser = pair)]
     arguments: Vec<(String, String)>,
     /// Stop after N files, newest first
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroU64>)]
     sample: Option<NonZeroU64>,
     /// Take a sample of one file, and keep nothing
     #[arg(long, conflicts_with_all = ["resume", "update", "crawl_time"])]

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use clap::Args;
 use url::Url;
 
-use super::Usage;
 use super::global::App;
+use super::{Usage, positive};
 use crate::crawler::Crawler;
 use crate::middlewares::{Recording, Route};
 use crate::model::settings::CacheMode;
@@ -35,7 +35,7 @@ pub(super) struct Fetching {
     #[arg(long, conflicts_with = "replay")]
     offline: bool,
     /// Requests in flight for each host [default: the spider's]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = positive::<NonZeroUsize>)]
     concurrency: Option<NonZeroUsize>,
     /// Drop every delay and load limit: only for servers that you run
     #[arg(long)]

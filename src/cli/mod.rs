@@ -30,7 +30,9 @@ mod upgrade;
 mod worker;
 
 use std::io::{self, Write};
+use std::num::{IntErrorKind, ParseIntError};
 use std::process::ExitCode;
+use std::str::FromStr;
 
 use clap::{Parser, Subcommand};
 
@@ -152,4 +154,12 @@ fn report(error: &anyhow::Error) -> u8 {
     }
     logging::fatal(&text);
     if error.is::<Usage>() || matches!(error.downcast_ref(), Some(engine::Error::Usage(_))) { 2 } else { 1 }
+}
+
+/// Reads an option that counts from 1, for which the standard message is in Rust's terms.
+fn positive<T: FromStr<Err = ParseIntError>>(text: &str) -> Result<T, &'static str> {
+    text.parse().map_err(|error: ParseIntError| match error.kind() {
+        IntErrorKind::PosOverflow => "it is too large",
+        _ => "it must be a whole number, from 1",
+    })
 }

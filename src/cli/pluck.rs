@@ -14,7 +14,7 @@ use super::crawling::{self, Ran};
 use super::fetching::Fetching;
 use super::get::pointer;
 use super::global::App;
-use super::{Exit, Usage, logging, summary, table};
+use super::{Exit, Usage, logging, positive, summary, table};
 use crate::engine::{Ending, Outcome};
 use crate::model::settings::parse_duration;
 use crate::pluck::{self, Plucked, Pointer};
@@ -42,7 +42,7 @@ pub(super) struct Pluck {
     #[arg(long, short, value_name = "POINTER", value_parser = pointer, default_value = "/date")]
     release_pointer: String,
     /// Cut each value to N characters
-    #[arg(long, short, value_name = "N")]
+    #[arg(long, short, value_name = "N", value_parser = positive::<NonZeroUsize>)]
     truncate: Option<NonZeroUsize>,
     /// Read no more of a plain JSON download than this: 10000, 1MB
     #[arg(long, value_name = "SIZE")]

@@ -73,12 +73,14 @@ impl Run {
         if let (true, Some((_, reason))) = (crawls.is_empty(), skipped.first()) {
             return Err(Usage(format!("No spider can run with these options. For one: {reason}")).into());
         }
-        if self.due {
-            crawls.retain(is_due);
-        }
+        let runnable = crawls.len();
+        crawls.retain(|crawl| !self.due || is_due(crawl));
         if crawls.is_empty() {
             tracing::info!("Nothing is due. With -v, each spider says when it will be.");
             return Ok(0);
+        }
+        if crawls.len() < runnable {
+            tracing::info!("Due: {} of {runnable}. With -v, the others say when they will be.", crawls.len());
         }
         if !self.all && self.spiders.len() == 1 {
             return crawling::run_one(crawls.remove(0), self.crawling.max_time);

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::crawling::signals;
 use super::fetching::{Fetching, add_upload};
 use super::global::App;
-use super::{Exit, Usage};
+use super::{Exit, Usage, positive};
 use crate::crawler::Options;
 use crate::engine::Outcome;
 use crate::export::upload;
@@ -19,7 +19,7 @@ use crate::jobs::Runner;
 #[command(next_help_heading = "Jobs")]
 pub(super) struct Serving {
     /// Run at most this many jobs at once
-    #[arg(long, value_name = "N", default_value = "8")]
+    #[arg(long, value_name = "N", default_value = "8", value_parser = positive::<NonZeroUsize>)]
     pub max_jobs: NonZeroUsize,
     /// Copy each job's data files to S3, with a manifest last
     #[arg(long, value_name = "s3://BUCKET/PREFIX")]

@@ -111,7 +111,7 @@ fn only_spiders_without_a_recent_complete_crawl_are_due() {
     site.crawl("run good bad --due --update").exits(3);
     site.serve("https://p.example/bad", package(&["2"]));
     site.visits();
-    site.crawl("run good bad --due --update").exits(0);
+    site.crawl("run good bad --due --update").exits(0).says("Due: 1 of 2");
     site.crawl("run good bad --due --update").exits(0).says("Nothing is due");
     assert_eq!(site.asked(), ["https://p.example/bad"]);
     site.crawl("run good --due -a qs:other=1");

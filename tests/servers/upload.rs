@@ -109,14 +109,13 @@ fn another_crawls_folder_is_left_alone() {
 }
 
 #[test]
-fn missing_or_wrong_credentials_stop_a_crawl_before_its_first_request() {
+fn wrong_credentials_stop_a_crawl_before_its_first_request() {
     let (place, folder, publisher) = (Place::new(), tempfile::tempdir().unwrap(), Publisher::gated_after(PAGES));
     publisher.write_spider(folder.path(), "demo");
-    for (secret, expected, words) in [("", 2, "AWS_SECRET_ACCESS_KEY"), ("wrong-secret", 1, "can't list s3://crawl/")] {
-        let mut command = crawl(folder.path(), &["run", "demo", "--upload", &place.url()]);
-        let (status, messages) = told(command.envs(S3).env("AWS_SECRET_ACCESS_KEY", secret).output().unwrap());
-        assert!(status == expected && messages.contains(words) && !messages.contains("wrong-secret"), "{messages}");
-    }
+    let mut command = crawl(folder.path(), &["run", "demo", "--upload", &place.url()]);
+    let (status, messages) = told(command.envs(S3).env("AWS_SECRET_ACCESS_KEY", "wrong-secret").output().unwrap());
+    let refusal = format!("can't list {}: SignatureDoesNotMatch: ", place.url().trim_end_matches('/'));
+    assert!(status == 1 && messages.contains(&refusal) && !messages.contains("wrong-secret"), "{messages}");
     assert_eq!(publisher.asked(1), 0);
 }
 

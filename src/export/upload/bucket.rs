@@ -21,6 +21,10 @@ pub(super) struct Bucket {
 impl Bucket {
     /// Takes the region, endpoint and credentials from the usual `AWS_` variables.
     pub(super) fn new(url: &str) -> Result<Self, String> {
+        Self::with(url, AmazonS3Builder::from_env())
+    }
+
+    fn with(url: &str, builder: AmazonS3Builder) -> Result<Self, String> {
         let form = || "An upload goes to s3://BUCKET or s3://BUCKET/PREFIX, with no credentials in it.".to_owned();
         let place = url.strip_prefix("s3://").ok_or_else(form)?;
         let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
@@ -28,7 +32,7 @@ impl Bucket {
             return Err(form());
         }
         let prefix = Path::parse(prefix).map_err(|error| format!("The upload's prefix: {error}."))?;
-        let builder = AmazonS3Builder::from_env().with_bucket_name(name);
+        let builder = builder.with_bucket_name(name);
         let given = |key| builder.get_config_value(&key).filter(|value| !value.is_empty());
         // Without keys, the client would go looking for a cloud's metadata service.
         if given(Key::AccessKeyId).and(given(Key::SecretAccessKey)).is_none() {
@@ -68,9 +72,36 @@ impl Bucket {
     }
 }
 
-/// The client's errors repeat their causes in their own text, all but the deepest.
+/// The server's own reason, if it gave one. The client's errors repeat their causes, all but the deepest.
 pub(super) fn flat(error: impl Into<anyhow::Error>) -> anyhow::Error {
     let error = error.into();
     let (text, root) = (error.to_string(), error.root_cause().to_string());
-    anyhow::Error::msg(if text.contains(&root) { text } else { format!("{text}: {root}") })
+    let text = if text.contains(&root) { text } else { format!("{text}: {root}") };
+    let element = |name| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
+    let reason = element("Code").zip(element("Message")).map(|(code, message)| format!("{code}: {message}"));
+    anyhow::Error::msg(reason.unwrap_or(text))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No client is built, so nothing is asked of anyone.
+    #[test]
+    fn a_bad_address_or_missing_keys_are_refused_without_repeating_a_secret() {
+        let local = AmazonS3Builder::new().with_endpoint("http://127.0.0.1:1").with_access_key_id("made-up-key");
+        let keyed = local.clone().with_secret_access_key("hunter2");
+        assert!(Bucket::with("s3://bucket/ocds/", keyed.clone()).is_ok());
+        for (url, builder, words) in [
+            ("s3://bucket", local.clone(), "AWS_SECRET_ACCESS_KEY"),
+            ("s3://bucket", local.with_secret_access_key(""), "AWS_SECRET_ACCESS_KEY"),
+            ("s3://bucket", keyed.clone().with_endpoint("127.0.0.1:1"), "AWS_ENDPOINT_URL"),
+            ("s3://me:hunter2@bucket", keyed.clone(), "no credentials"),
+            ("bucket/ocds", keyed.clone(), "s3://BUCKET"),
+            ("s3://bucket/../other", keyed, "prefix"),
+        ] {
+            let message = Bucket::with(url, builder).err().unwrap();
+            assert!(message.contains(words) && !message.contains("hunter2"), "{url}: {message}");
+        }
+    }
 }

@@ -4,6 +4,7 @@
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 
 from debian_service import home, install, main
 
@@ -23,6 +24,9 @@ def start() -> None:
     if not shutil.which("chromium"):
         install("chromium")
     if not (HOME / "bin/pip").exists():
+        # Debian packages this part of Python separately.
+        if not find_spec("ensurepip"):
+            install("python3-venv")
         subprocess.run([sys.executable, "-m", "venv", HOME], check=True)
     subprocess.run([HOME / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *PACKAGES], check=True)
 

@@ -16,6 +16,8 @@ KEYS = {"accessKey": "made-up-key", "secretKey": "made-up-secret"}
 def program() -> str:
     found = shutil.which("weed") or shutil.which("weed", path=INSTALLED / "bin")
     if not found:
+        if not shutil.which("micromamba"):
+            raise SystemExit("Debian doesn't package SeaweedFS. Put its `weed` on PATH, or `micromamba` to install it.")
         subprocess.run(["micromamba", "create", "-qy", "-p", INSTALLED, "-c", "conda-forge", "seaweedfs"], check=True)
     return found or str(INSTALLED / "bin/weed")
 

@@ -19,9 +19,9 @@ use crate::jobs::{Local, Queue, Store};
 const EXAMPLES: &str = "\
 Examples:
   crawl serve
-  curl http://127.0.0.1:6800/schedule.json -d project=kingfisher -d spider=mexico_cdmx -d from_date=2021
+  curl http://127.0.0.1:6800/schedule.json -d project=kingfisher -d spider=mexico_cdmx
 
-Jobs and their logs are kept in .crawl-jobs, in the output folder. After a restart, running jobs resume.
+Jobs and logs are kept in .crawl-jobs, in the output folder. After a restart, running jobs resume.
 With --nats, `crawl worker` processes run the jobs, and take --max-jobs and --upload.";
 
 #[derive(Args)]

@@ -21,7 +21,7 @@ Examples:
   crawl serve --nats nats://queue.example
   crawl worker --nats nats://queue.example --upload s3://bucket/ocds
 
-Keep the output folder on the worker's own disk. A dead worker's job goes to another, which resumes it if it has the
+Keep the output folder on the worker's own disk. A dead worker's job goes to another, which resumes it if it has the \
 same output folder, and else starts it again.";
 
 #[derive(Args)]

@@ -96,6 +96,7 @@ impl Runner {
     ) -> Result<Option<Verdict>> {
         let mut stop = std::pin::pin!(stop);
         let turn = async {
+            wait_for_directory(job).await;
             match job.open_starts + 1 {
                 MOST_STARTS => (Some(self.company.write().await), None),
                 _ => (None, Some(self.company.read().await)),
@@ -189,6 +190,15 @@ impl Runner {
             }
             tokio::time::timeout(TICK, nudge).await.ok();
         }
+    }
+}
+
+/// A worker that has stalled and lost the job may still have its directory, as may a user's own `--resume`.
+async fn wait_for_directory(job: &Job) {
+    let Some(path) = job.directory.as_deref().filter(|path| directory::is_locked(path)) else { return };
+    tracing::warn!("job {} waits for another process to leave {}", job.id, path.display());
+    while directory::is_locked(path) {
+        tokio::time::sleep(TICK).await;
     }
 }
 

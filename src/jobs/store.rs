@@ -54,7 +54,7 @@ impl Store {
         write(&connection, job, 0)
     }
 
-    /// Keeps a copy of the cluster's record of a job, unless it has a later revision.
+    /// Keeps a copy of the cluster's record of a job, unless it has a later revision. Revision 0 replaces any.
     pub fn copy(&self, job: &Job, revision: u64) -> Result<()> {
         write(&self.connection.lock(), job, revision)
     }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::{PAGES, Process, Publisher, Server, write_spider};
+use crate::support::{PAGES, Process, Publisher, Server, free_port, write_spider};
 
 /// A function of `clients.py`, in the environment that `.ci/services/clients.py` makes.
 pub fn client(arguments: &[&str]) -> Command {
@@ -67,6 +67,28 @@ fn the_registrys_readers_get_the_true_counts_whatever_the_publisher_sends() {
     let expected =
         json!({"reason": "finished", "files": 2, "error_rate": 0.5, "errors": null, "invalid": 1, "arguments": {}});
     assert_eq!(read, expected);
+}
+
+#[test]
+fn a_running_jobs_log_names_its_collection_in_kingfisher_process() {
+    let (folder, publisher, mut process) =
+        (tempfile::tempdir().unwrap(), Publisher::gated_after(0), mockito::Server::new());
+    publisher.write_spider(folder.path(), "demo");
+    let asked = json!({"source_id": "demo", "job": "mine", "compile": true});
+    let create = process.mock("POST", "/api/collections/").match_body(mockito::Matcher::PartialJson(asked));
+    create.with_body(r#"{"collection_id": 7}"#).create();
+    // No file is stored, so the broker isn't needed.
+    let settings = [
+        format!("--set=KINGFISHER_API2_URL={}", process.url()),
+        format!("--set=RABBIT_URL=amqp://127.0.0.1:{}", free_port()),
+        "--set=RABBIT_EXCHANGE_NAME=made_up".to_owned(),
+        "--set=RABBIT_ROUTING_KEY=made_up_api".to_owned(),
+    ];
+    let server = Server::start(folder.path(), &settings.each_ref().map(String::as_str));
+    server.schedule("demo&steps=compile&jobid=mine&crawl_time=2020-01-02T03:04:05");
+    publisher.wait_at_gate(1);
+    let log = server.get("/logs/kingfisher/demo/mine.log");
+    assert!(log.contains("[demo] INFO: Created collection 7 in Kingfisher Process (2020-01-02 03:04:05)\n"), "{log}");
 }
 
 #[test]

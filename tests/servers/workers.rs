@@ -1,16 +1,21 @@
 //! `crawl serve --nats` and `crawl worker`, with a real nats-server, while each of the three is killed in turn.
 
+use std::fs::File;
 use std::path::Path;
 use std::process::Command;
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{PAGES, Process, Publisher, Server, crawl, eventually, free_port};
+use crate::support::{PAGES, Process, Publisher, Server, children, crawl, eventually, free_port};
 
 const GATE: usize = 5;
 /// Short, so that a dead worker is soon missed, but long enough for a live one on a busy machine.
-const LEASE: &str = "6s";
+const LEASE: Duration = Duration::from_secs(4);
+/// For tests in which no lease should run out.
+const LONG_LEASE: Duration = Duration::from_secs(300);
 
 /// NATS, a server, and a publisher with the spider `demo`. Each machine is a folder.
 pub struct Cluster {
@@ -32,17 +37,21 @@ fn url(port: u16) -> String {
     format!("nats://me:p%40ss@127.0.0.1:{port}")
 }
 
-fn start_server(folder: &Path, port: u16) -> Server {
-    Server::start(folder, &["--nats", &url(port), "--lease", LEASE])
+fn start_server(folder: &Path, port: u16, lease: Duration) -> Server {
+    Server::start(folder, &["--nats", &url(port), "--lease", &format!("{lease:?}")])
 }
 
 impl Cluster {
     pub fn start() -> Self {
+        Self::with_lease(LEASE)
+    }
+
+    fn with_lease(lease: Duration) -> Self {
         let (home, port, publisher) = (tempfile::tempdir().unwrap(), free_port(), Publisher::gated_after(GATE));
         publisher.write_spider(home.path(), "demo");
         publisher.write_spider(home.path(), "sibling");
         let nats = Some(start_nats(home.path(), port));
-        Self { server: start_server(home.path(), port), publisher, nats, port, home }
+        Self { server: start_server(home.path(), port, lease), publisher, nats, port, home }
     }
 
     /// The command for a worker whose output goes in `machine`.
@@ -83,18 +92,18 @@ fn a_killed_workers_job_resumes_on_the_same_machine() {
 
 #[test]
 fn a_job_outlives_its_server() {
-    let mut cluster = Cluster::start();
+    let mut cluster = Cluster::with_lease(LONG_LEASE);
     let (machine, _worker, job) = cluster.mid_crawl();
     cluster.server.process.0.kill().unwrap();
     cluster.server.process.0.wait().unwrap();
     cluster.publisher.open_gate();
     eventually("the last page", || (cluster.publisher.asked(PAGES) > 0).then_some(()));
-    start_server(cluster.home.path(), cluster.port).assert_completes(&job, machine.path(), "demo");
+    start_server(cluster.home.path(), cluster.port, LONG_LEASE).assert_completes(&job, machine.path(), "demo");
 }
 
 #[test]
 fn a_job_outlives_nats_and_none_is_taken_while_it_is_away() {
-    let mut cluster = Cluster::start();
+    let mut cluster = Cluster::with_lease(LONG_LEASE);
     let (machine, _worker, job) = cluster.mid_crawl();
     cluster.nats = None;
     assert_eq!(cluster.server.post("schedule", "project=kingfisher&spider=sibling")["status"], "error");
@@ -102,8 +111,51 @@ fn a_job_outlives_nats_and_none_is_taken_while_it_is_away() {
     eventually("the last page", || (cluster.publisher.asked(PAGES) > 0).then_some(()));
     cluster.nats = Some(start_nats(cluster.home.path(), cluster.port));
     cluster.server.assert_completes(&job, machine.path(), "demo");
-    assert_eq!(cluster.publisher.asked(1), 1);
+    assert_eq!(cluster.publisher.asked(GATE + 1), 1);
     cluster.server.assert_completes(&cluster.server.schedule("sibling"), machine.path(), "sibling");
+    assert_eq!(cluster.server.json("/daemonstatus.json")["finished"], 2);
+}
+
+#[test]
+fn a_job_stops_when_nats_is_away_for_longer_than_its_lease_and_then_resumes() {
+    let mut cluster = Cluster::start();
+    let (machine, _worker, job) = cluster.mid_crawl();
+    cluster.nats = None;
+    let crawl = children(&machine.path().join("data/demo")).next().unwrap();
+    let lock = File::open(crawl.join(".crawl-lock")).unwrap();
+    eventually("the crawl to stop", || lock.try_lock().ok());
+    drop(lock);
+    cluster.publisher.open_gate();
+    cluster.nats = Some(start_nats(cluster.home.path(), cluster.port));
+    cluster.server.assert_completes(&job, machine.path(), "demo");
+    assert_eq!([cluster.publisher.asked(1), cluster.publisher.asked(GATE + 1)], [1, 2]);
+}
+
+#[test]
+fn jobs_are_queued_again_if_nats_comes_back_empty() {
+    let mut cluster = Cluster::start();
+    let (machine, _worker, running) = cluster.mid_crawl();
+    let (pending, report) = (cluster.server.schedule("sibling"), format!("reports/{running}.html"));
+    eventually("the server to know the directory", || cluster.server.get("/").contains(&report).then_some(()));
+    cluster.nats = None;
+    cluster.nats = Some(start_nats(&cluster.home.path().join("empty"), cluster.port));
+    cluster.publisher.open_gate();
+    cluster.server.assert_completes(&running, machine.path(), "demo");
+    cluster.server.assert_completes(&pending, machine.path(), "sibling");
+}
+
+#[test]
+fn a_stalled_worker_loses_its_job_and_a_stopped_one_hands_it_on() {
+    let cluster = Cluster::start();
+    let (machine, stalled, job) = cluster.mid_crawl();
+    stalled.signal("STOP");
+    let (second, _) = Process::start(&mut cluster.worker_command(&machine), "waits for another process");
+    stalled.signal("CONT");
+    cluster.publisher.wait_at_gate(2);
+    assert!(second.terminate());
+    cluster.publisher.open_gate();
+    cluster.server.assert_completes(&job, machine.path(), "demo");
+    assert_eq!(cluster.publisher.asked(1), 1);
 }
 
 #[test]
@@ -113,7 +165,7 @@ fn one_worker_at_a_time_has_a_publisher_and_its_jobs_can_be_cancelled() {
     let (_second_worker, server) = (cluster.worker(&machine), &cluster.server);
     let (withdrawn, waiting) = (server.schedule("demo"), server.schedule("sibling"));
     // Longer than a lease, which the first job must therefore renew.
-    std::thread::sleep(humantime::parse_duration(LEASE).unwrap().mul_f64(1.2));
+    sleep(LEASE.mul_f64(1.2));
     assert_eq!([server.state(&first), server.state(&waiting)], ["running", "pending"]);
     assert_eq!(cluster.publisher.asked(1), 1);
     assert!(server.get(&format!("/logs/kingfisher/demo/{first}.log")).contains("its directory is"));

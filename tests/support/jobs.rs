@@ -108,9 +108,14 @@ impl Process {
         (process, rest)
     }
 
+    /// Sends it a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status().unwrap().success());
+    }
+
     /// Asks it to stop, as a service manager does, and says whether it did so with success.
     pub fn terminate(mut self) -> bool {
-        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.0.id())]).status().unwrap().success());
+        self.signal("TERM");
         self.0.wait().unwrap().success()
     }
 }

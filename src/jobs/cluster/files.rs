@@ -57,11 +57,12 @@ impl File {
             let next = (file, found + 1, length + fresh.len() as u64);
             anyhow::Ok(Some((fresh, next)))
         });
-        pieces.map_err(io::Error::other).boxed()
+        pieces.map_err(|error| io::Error::other(format!("{error:#}"))).boxed()
     }
 
     /// The first piece at or after a place in the stream: its own place, its offset in the file, and its bytes.
     async fn piece_from(&self, sequence: u64) -> Result<Option<(u64, u64, Bytes)>> {
+        self.cluster.check_connection().context("can't read it from NATS")?;
         let message = match self.cluster.files.get_first_raw_message_by_subject(&self.subject, sequence).await {
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => return Ok(None),
             message => message?,

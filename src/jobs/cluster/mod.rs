@@ -15,6 +15,7 @@ mod worker;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use async_nats::connection::State;
 use async_nats::jetstream::consumer::{AckPolicy, PullConsumer, pull};
 use async_nats::jetstream::stream::{self, DiscardPolicy, RetentionPolicy, Stream};
 use async_nats::jetstream::{self, Context, kv};
@@ -32,6 +33,8 @@ const FORMAT: &str = "crawl jobs, format 1";
 const QUEUE_SUBJECT: &str = "crawl.queue";
 /// The wait before NATS is tried again.
 const PAUSE: Duration = Duration::from_millis(250);
+/// A machine that loses power closes no connection, so only unanswered pings show that it has gone.
+const PING: Duration = Duration::from_secs(5);
 const MOST_WORKERS: i64 = 10_000;
 
 /// A connection to NATS, with the streams and buckets in place.
@@ -51,10 +54,14 @@ impl Cluster {
     pub async fn connect(url: &Url, lease_time: Duration) -> Result<Self> {
         let address = format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]);
         let client = options(url).connect(&address).await.with_context(|| format!("can't reach NATS at {address}"))?;
-        let mut jetstream = jetstream::new(client);
-        jetstream.set_timeout((lease_time / 5).min(Duration::from_secs(5)));
         let context = || format!("can't use JetStream at {address} (is nats-server run with --jetstream?)");
-        Self::set_up(jetstream, lease_time).await.with_context(context)
+        Self::set_up(jetstream::new(client), lease_time).await.with_context(context)
+    }
+
+    /// Fails at once where a request would wait for NATS to come back.
+    fn check_connection(&self) -> Result<()> {
+        ensure!(self.jetstream.client().connection_state() == State::Connected, "the connection to it is lost");
+        Ok(())
     }
 
     async fn set_up(jetstream: Context, lease_time: Duration) -> Result<Self> {
@@ -123,15 +130,14 @@ fn options(url: &Url) -> ConnectOptions {
         (token, None) => ConnectOptions::with_token(decoded(token)),
         (user, Some(password)) => ConnectOptions::with_user_and_password(decoded(user), decoded(password)),
     };
-    options.name("crawl").reconnect_delay_callback(|attempts| PAUSE * u32::from(attempts > 1)).event_callback(
-        |event| async move {
-            match event {
-                Event::Disconnected => tracing::warn!("the connection to NATS is lost; trying again"),
-                Event::Connected => tracing::info!("connected to NATS"),
-                _ => {}
-            }
-        },
-    )
+    let options = options.name("crawl").ping_interval(PING);
+    options.reconnect_delay_callback(|attempts| PAUSE * u32::from(attempts > 1)).event_callback(|event| async move {
+        match event {
+            Event::Disconnected => tracing::warn!("the connection to NATS is lost; trying again"),
+            Event::Connected => tracing::info!("connected to NATS"),
+            _ => {}
+        }
+    })
 }
 
 /// Makes a bucket as the stream that it is, since the client's own call can't read the answers of NATS 2.9. Without

@@ -164,19 +164,22 @@ async fn run(crawl: Prepared, mut stopping: watch::Receiver<Option<Ending>>) -> 
     let (spider, control, started) = (crawl.description().name.clone(), Arc::<Control>::default(), Instant::now());
     let mut result = None;
     if stopping.borrow().is_none() {
-        let crawling = async { crawl.open().await?.run(control.clone()).await };
+        let crawling = async {
+            let opened = crawl.open_unless_stopped(&control).await?;
+            Some(async { opened?.run(control.clone()).await }.await)
+        };
         let watching = async {
             if let Some(ending) = stopping.wait_for(Option::is_some).await.ok().and_then(|ending| ending.clone()) {
                 control.stop(ending);
             }
             std::future::pending().await
         };
-        result = Some(tokio::select! {
+        result = tokio::select! {
             biased;
             result = crawling => result,
             never = watching => never,
             never = progress::show(&spider, &control.progress) => match never {},
-        });
+        };
     }
     Ran { spider, result, control, time: started.elapsed() }
 }

@@ -2,10 +2,15 @@
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{io, thread};
 
 use clap::Args;
 
 use super::convert::{Progress, status};
+use super::crawling::signals;
 use super::global::App;
 use super::{Exit, Usage};
 use crate::crawler::{Options, export as hand_off};
@@ -18,13 +23,15 @@ Targets:
   NAME.jsonl, NAME.jsonl.gz, -    An entry on each line
   NAME.xlsx, NAME.sqlite          A table of releases, and one for each of their lists
   NAME.csv, NAME.parquet          A folder of those tables
+  postgresql://USER@HOST/NAME     A table of jsonb, which is topped up. Add ?table=NAME to name it
 
 Examples:
   crawl export mexico_cdmx --to mexico.xlsx
   crawl export mexico_cdmx --to processes.sqlite --compile --from-date 2021
   crawl export data/get/20200101_000000 --to - | jq .ocid
+  crawl export mexico_cdmx --to postgresql://me@localhost/tenders
 
-Exit status: 0 done, 3 done but the crawl is incomplete or damaged, 1 failed, 2 usage.";
+Exit status: 0 done, 3 done but the crawl is incomplete or damaged, 1 failed, 2 usage, 130 interrupted.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -35,7 +42,7 @@ pub(super) struct Export {
     // Text, because clap would repeat a bad value, and a URL may have a password.
     #[arg(long, value_name = "TARGET")]
     to: String,
-    /// Replace the target even if it isn't an earlier export
+    /// Replace the target even if it isn't an earlier export. In PostgreSQL, remove the table's other rows
     #[arg(long)]
     force: bool,
     /// The folder that holds the crawls [default: data]
@@ -66,8 +73,16 @@ impl Export {
         let source = Source::open(&crawl, selection, app.settings.limits)?;
 
         let (replace, stages) = (if self.force { Replace::Any } else { Replace::Ours }, Stages::default());
-        let exported = target.write(&source, replace, &|step| stages.show(step))?;
+        // Only a file leaves something to clear away. Any other target is safe to kill.
+        let is_stopped = if matches!(target, Target::File(..)) { catch_interrupt()? } else { Arc::default() };
+        let watch = |step| if is_stopped.load(Relaxed) { Err(io::Error::other("stopped")) } else { stages.show(step) };
+        let exported = target.write(&source, replace, &watch);
         drop(stages);
+        if exported.is_err() && is_stopped.load(Relaxed) {
+            tracing::info!("Stopped, and {target} is left as it was.");
+            return Ok(Outcome::Interrupted.exit_status());
+        }
+        let exported = exported?;
 
         tracing::info!("Exported {}.", exported.describe(&target));
         if source.is_incomplete() {
@@ -79,23 +94,36 @@ impl Export {
     }
 }
 
-/// The progress of reading, and then of writing.
-#[derive(Default)]
-pub(super) struct Stages {
-    reading: RefCell<Option<Progress>>,
-    writing: RefCell<Option<Progress>>,
+/// Gives a flag that Ctrl-C sets. A second Ctrl-C ends the process.
+fn catch_interrupt() -> io::Result<Arc<AtomicBool>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let mut signals = runtime.block_on(async { signals() })?;
+    let is_stopped = Arc::<AtomicBool>::default();
+    let flag = is_stopped.clone();
+    thread::spawn(move || {
+        runtime.block_on(signals.next());
+        flag.store(true, Relaxed);
+        runtime.block_on(signals.next());
+        std::process::exit(Outcome::Interrupted.exit_status().into());
+    });
+    Ok(is_stopped)
 }
 
+/// The progress of whichever stage an export is at.
+#[derive(Default)]
+pub(super) struct Stages(RefCell<Option<(&'static str, Progress)>>);
+
 impl Stages {
-    pub(super) fn show(&self, step: Step) -> std::io::Result<()> {
-        match step {
-            Step::Read => self.reading.borrow_mut().get_or_insert_with(|| Progress::new("Reading", None)).advance(1),
-            Step::Wrote { rows, total } => {
-                self.reading.take();
-                let start = || Progress::new("Writing", Some(total)).counting("rows");
-                self.writing.borrow_mut().get_or_insert_with(start).advance(rows);
-            }
-        }
+    pub(super) fn show(&self, step: Step) -> io::Result<()> {
+        let (verb, unit, more, total) = match step {
+            Step::Read(entries) => ("Reading", "entries", entries, None),
+            Step::Compiled => ("Compiling", "processes", 1, None),
+            Step::Wrote { rows, total } => ("Writing", "rows", rows, Some(total)),
+            Step::Waiting => return Ok(()),
+        };
+        let mut stage = self.0.borrow_mut();
+        stage.take_if(|(current, _)| *current != verb);
+        stage.get_or_insert_with(|| (verb, Progress::new(verb, total).counting(unit))).1.advance(more);
         Ok(())
     }
 }
@@ -131,7 +159,12 @@ impl Exporting {
 /// Refuses a target that each of several spiders would write over.
 pub(super) fn check_for_spiders(options: &Options, spiders: usize) -> Result<(), Usage> {
     let target = options.hand_off.get(hand_off::TARGET).filter(|target| !target.contains(hand_off::SPIDER));
-    if spiders > 1 && target.is_some_and(|target| matches!(target.parse(), Ok(Target::File(..) | Target::Stdout))) {
+    let is_forced = options.hand_off.get(hand_off::FORCE).is_some_and(|force| force == "true");
+    let is_shared = |target: Target| match target {
+        Target::Database(database) => is_forced && database.table().is_some(),
+        Target::File(..) | Target::Stdout => true,
+    };
+    if spiders > 1 && target.is_some_and(|target| target.parse().is_ok_and(is_shared)) {
         return Err(Usage("Each spider needs a target of its own: write one such as --export '{spider}.xlsx'.".into()));
     }
     Ok(())

@@ -70,7 +70,7 @@ enum Command {
     Pluck(pluck::Pluck),
     /// Say whether a crawl is complete, and if not, why
     Status(status::Status),
-    /// Turn a crawl into one dataset: JSON Lines, CSV, XLSX, SQLite or Parquet
+    /// Turn a crawl into one dataset: JSON Lines, CSV, XLSX, SQLite, Parquet or PostgreSQL
     Export(export::Export),
     /// Write one HTML page on whether crawls are complete, and what they hold
     Report(report::WriteReport),

@@ -24,7 +24,8 @@ pub const FORCE: &str = "export_force";
 pub const SPIDER: &str = "{spider}";
 
 #[derive(Clone)]
-struct Export {
+pub(super) struct Export {
+    name: &'static str,
     target: Target,
     selection: Selection,
     replace: Replace,
@@ -39,18 +40,13 @@ pub(super) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, Str
     }
     let form = if wishes.take_flag(COMPILE)? { Form::Compiled } else { Form::Stored };
     let replace = if wishes.take_flag(FORCE)? { Replace::Any } else { Replace::Ours };
-    Ok(vec![Arc::new(Export {
-        target: target.replace(SPIDER, &wishes.spider.name).parse()?,
-        selection: Selection { form, ..Selection::default() },
-        replace,
-        limits: wishes.settings.limits,
-        crawls: wishes.crawls.to_owned(),
-    })])
+    let target = target.replace(SPIDER, &wishes.spider.name).parse()?;
+    Ok(vec![Export::hand_off("export", target, Selection { form, ..Selection::default() }, replace, wishes)])
 }
 
 impl HandOff for Export {
     fn name(&self) -> &'static str {
-        "Export"
+        self.name
     }
 
     fn check(&self) -> BoxFuture<'_, Result<()>> {
@@ -70,8 +66,20 @@ impl HandOff for Export {
 }
 
 impl Export {
+    pub(super) fn hand_off(
+        name: &'static str,
+        target: Target,
+        selection: Selection,
+        replace: Replace,
+        wishes: &Wishes<'_>,
+    ) -> Arc<dyn HandOff> {
+        let (limits, crawls) = (wishes.settings.limits, wishes.crawls.to_owned());
+        Arc::new(Self { name, target, selection, replace, limits, crawls })
+    }
+
     fn write(&self, site: &Site) -> Result<String> {
-        let source = Source::open(site.directory(), self.selection, self.limits)?.stopping_with(site);
+        tracing::info!("exporting to {}", self.target);
+        let source = Source::open(site.directory(), self.selection, self.limits)?;
         let exported = match self.target.write(&source, self.replace, &|_| site.proceed()) {
             Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => {
                 return Ok("as much as the reader of standard output took".into());

@@ -1,6 +1,7 @@
 //! The wiring: it joins a spider, the middlewares, the pipeline and the engine into a crawl.
 
 mod config;
+mod database;
 pub mod export;
 mod fetch;
 mod from_files;
@@ -28,7 +29,7 @@ pub use planned::{Wishes, without_password};
 
 use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
-use crate::export::postgres::{self, Database};
+use crate::export::Database;
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::{CacheMode, Robots};
 use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
@@ -117,7 +118,7 @@ impl Crawler {
         let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
         let crawls = settings.paths.output.join(format!("{}{suffix}", description.name));
         Ok(Prepared {
-            order: Order { mode: postgres::mode(&settings, options), ..order(description, options, plan, &vault) },
+            order: Order { mode: database::mode(&settings, options), ..order(description, options, plan, &vault) },
             hand_offs: planned::hand_offs(description, &settings, options, &crawls)?,
             crawls,
             fetcher: fetcher.map_err(Error::Usage)?,
@@ -205,8 +206,26 @@ impl Prepared {
 
     /// Finds or makes the crawl directory, and locks it.
     pub async fn open(self) -> Result<Opened, Error> {
+        self.try_destinations().await?;
+        self.open_directory().await
+    }
+
+    /// The same, unless `control` says stop while a hand-off's destination has yet to answer.
+    pub async fn open_unless_stopped(self, control: &Control) -> Option<Result<Opened, Error>> {
+        let tried = tokio::select! {
+            biased;
+            tried = self.try_destinations() => tried,
+            _ = control.cancelled() => return None,
+        };
+        Some(async { tried.map(|()| self)?.open_directory().await }.await)
+    }
+
+    async fn try_destinations(&self) -> Result<(), Error> {
+        self.hand_offs.check().instrument(span(self.description())).await
+    }
+
+    async fn open_directory(self) -> Result<Opened, Error> {
         let span = span(self.description());
-        self.hand_offs.check().instrument(span.clone()).await?;
         tokio::task::spawn_blocking(move || span.in_scope(|| self.open_now())).await.map_err(std::io::Error::other)?
     }
 

@@ -17,7 +17,7 @@ const REMEMBERED: &str = "hand-off-arguments";
 
 /// Each gives its hand-offs, if they are wanted, or a usage error. They finish in this order.
 const PLANNERS: &[Planner] =
-    &[export::process::plan, export::steps::plan, export::postgres::plan, super::export::plan, export::upload::plan];
+    &[export::process::plan, export::steps::plan, super::database::plan, super::export::plan, export::upload::plan];
 
 type Arguments = BTreeMap<String, String>;
 type Planner = fn(&mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String>;

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use super::staging::{Destination, Replace, Staging};
+use super::staging::{Destination, Staging};
 use super::tables::{self, Work};
-use super::{Exported, FileFormat, Source, Step, Tally, Watch};
+use super::{Exported, FileFormat, Replace, Source, Step, Tally, Watch};
 use crate::ocds::flatten::{Style, Take, flatten};
 
 const BUFFER: usize = 256 << 10;
@@ -43,6 +43,7 @@ pub(super) fn write(
             FileFormat::Sqlite => as_tables(Style::Database, tables::write_sqlite)?,
             FileFormat::Parquet => as_tables(Style::Database, tables::write_parquet)?,
         };
+        watch(Step::Waiting)?;
         destination.commit(staging, &crawl).map(|()| exported)
     };
     whole().with_context(|| cannot_write(path))
@@ -54,7 +55,7 @@ fn cannot_write(path: &Path) -> String {
 
 pub(super) fn write_lines(source: &Source, out: impl Write, watch: Watch) -> io::Result<Exported> {
     let mut out = BufWriter::with_capacity(BUFFER, out);
-    let tally = read(source, watch, &mut |json| out.write_all(json.as_bytes()).and_then(|()| out.write_all(b"\n")))?;
+    let tally = source.read(watch, |json| out.write_all(json.as_bytes()).and_then(|()| out.write_all(b"\n")))?;
     out.flush()?;
     Ok(Exported::of(source, tally, 0))
 }
@@ -69,15 +70,11 @@ fn write_tables(
     watch: Watch,
 ) -> Result<Exported> {
     let (source, mut tally) = (source.of_releases(), Tally::default());
-    let entries = |take: Take| read(&source, watch, take).map(|read| tally = read);
+    let entries = |take: Take| source.read(watch, take).map(|read| tally = read);
     let tables = flatten(entries, source.subject(), style, staging.spool()?)?;
     tables.left_out.iter().for_each(|warning| tracing::warn!("{warning}"));
     tally.entries -= tables.left_out.len() as u64;
     tally.lost += tables.left_out.len() as u64;
     write(Work { tables: &tables, watch }, &staging.path())?;
     Ok(Exported::of(&source, tally, tables.all.len()))
-}
-
-fn read(source: &Source, watch: Watch, take: Take) -> io::Result<Tally> {
-    source.read(|json| watch(Step::Read).and_then(|()| take(json)))
 }

@@ -13,7 +13,7 @@
 //! ```
 
 mod files;
-pub mod postgres;
+mod postgres;
 pub(crate) mod process;
 mod report;
 mod source;
@@ -29,10 +29,10 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Result;
+pub use postgres::{Database, Loaded};
 pub use report::Report;
 pub use source::{Form, Selection, Source, Tally};
-pub use staging::Replace;
-pub use target::{FileFormat, Target};
+pub use target::{FileFormat, Replace, Target};
 
 use crate::model::count;
 
@@ -50,8 +50,12 @@ pub(crate) fn needs_feature(what: &str, feature: &str) -> String {
 /// A piece of progress.
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
-    /// One more entry has been read.
-    Read,
+    /// This many more entries have been read.
+    Read(u64),
+    /// One more contracting process has been compiled.
+    Compiled,
+    /// Nothing that can be counted, as while a database has yet to answer.
+    Waiting,
     /// More rows of the tables have been written.
     Wrote {
         /// How many more.
@@ -65,7 +69,7 @@ pub enum Step {
 pub type Watch<'a> = &'a dyn Fn(Step) -> io::Result<()>;
 
 /// What an export did.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Exported {
     /// What was read.
     pub tally: Tally,
@@ -73,29 +77,33 @@ pub struct Exported {
     pub noun: &'static str,
     /// How many tables they became, if any.
     pub tables: usize,
+    /// What became of them, if they went to a database.
+    pub loaded: Option<Loaded>,
 }
 
 impl Target {
-    /// Fails if an export of one of the crawls in the folder `crawls` couldn't be written here.
+    /// Fails if an export of one of the crawls in the folder `crawls` couldn't be written here. It blocks.
     pub fn check(&self, replace: Replace, crawls: &Path) -> Result<()> {
         match self {
             Self::Stdout => Ok(()),
             Self::File(format, path) => files::check(*format, path, replace, crawls),
+            Self::Database(database) => database.check(),
         }
     }
 
-    /// Writes a source's entries here.
+    /// Writes a source's entries here. It blocks.
     pub fn write(&self, source: &Source, replace: Replace, watch: Watch<'_>) -> Result<Exported> {
         match self {
             Self::Stdout => Ok(files::write_lines(source, io::stdout().lock(), watch)?),
             Self::File(format, path) => files::write(source, *format, path, replace, watch),
+            Self::Database(database) => database.load(source, replace, watch),
         }
     }
 }
 
 impl Exported {
     fn of(source: &Source, tally: Tally, tables: usize) -> Self {
-        Self { tally, noun: source.noun(&tally), tables }
+        Self { tally, noun: source.noun(&tally), tables, loaded: None }
     }
 
     /// What went where, and what was left out, in one line.
@@ -105,7 +113,10 @@ impl Exported {
         if records > 0 && self.noun != "records" {
             text += &format!(" from {}", count(records, "records"));
         }
-        text += &format!(" to {target}");
+        text += &match &self.loaded {
+            Some(loaded) => format!(" to the table {} of {target}: {}", loaded.table, loaded.describe(entries)),
+            None => format!(" to {target}"),
+        };
         if self.tables > 0 {
             text += &format!(", in {}", count(self.tables as u64, "tables"));
         }

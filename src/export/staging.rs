@@ -12,21 +12,11 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Context, Result, bail};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::FileFormat;
+use super::{FileFormat, Replace};
 use crate::engine::directory::children;
 
 /// Holds a stamp on each line. The number is its format's version.
 const STAMPS: &str = ".crawl-exports-1";
-
-/// What may be replaced.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub enum Replace {
-    /// Only an earlier export of the same spider, as it was written.
-    #[default]
-    Ours,
-    /// Any file, and any folder that holds only tables of the same format.
-    Any,
-}
 
 /// A file or folder to export to.
 #[derive(Clone, Copy)]

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use super::Database;
+
 /// Where an export goes.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Target {
@@ -11,6 +13,18 @@ pub enum Target {
     Stdout,
     /// A file, or a folder of tables.
     File(FileFormat, PathBuf),
+    /// A table in PostgreSQL.
+    Database(Database),
+}
+
+/// What may be replaced.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Replace {
+    /// An earlier export of the same spider, as it was written. In a database, a contracting process's older state.
+    #[default]
+    Ours,
+    /// Any file, any folder that holds only tables of the same format, and all the rows of a database's table.
+    Any,
 }
 
 /// What a file or folder is written as.
@@ -54,7 +68,7 @@ const ENDINGS: [(&str, FileFormat); 9] = [
 ];
 
 const CHOICES: &str = "name a file that ends in .jsonl, .jsonl.gz, .csv, .xlsx, .sqlite or .parquet, \
-                       or - for standard output";
+                       a URL such as postgresql://user@localhost/name, or - for standard output";
 
 impl FromStr for Target {
     type Err = String;
@@ -63,6 +77,9 @@ impl FromStr for Target {
     fn from_str(text: &str) -> Result<Self, String> {
         if text == "-" {
             return Ok(Self::Stdout);
+        }
+        if Database::is_url(text) {
+            return text.parse().map(Self::Database);
         }
         let path = text.trim_end_matches(std::path::is_separator);
         let lower_case = path.to_lowercase();
@@ -78,6 +95,7 @@ impl fmt::Display for Target {
         match self {
             Self::Stdout => formatter.write_str("standard output"),
             Self::File(_, path) => path.display().fmt(formatter),
+            Self::Database(database) => database.fmt(formatter),
         }
     }
 }

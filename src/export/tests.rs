@@ -138,7 +138,7 @@ fn a_stopped_export_leaves_the_earlier_one_and_nothing_else() {
     let crawl = Crawl::of("releases", &json!([{"id": "1"}]));
     let table = crawl.export("out.csv").join("releases.csv");
     let before = table.metadata().unwrap().modified().unwrap();
-    let stop = |step| if matches!(step, Step::Read) { Ok(()) } else { Err(io::Error::other("stop")) };
+    let stop = |step| if matches!(step, Step::Read(_)) { Ok(()) } else { Err(io::Error::other("stop")) };
     assert!(crawl.try_export("out.csv", Selection::default(), &stop).is_err());
     assert_eq!(table.metadata().unwrap().modified().unwrap(), before);
     assert_eq!(fs::read_dir(crawl.0.path()).unwrap().count(), 2);

@@ -23,11 +23,6 @@ impl Database {
         self.route().map(drop)
     }
 
-    /// Fails unless the database can be reached, and accepts the user.
-    pub async fn check(&self) -> anyhow::Result<()> {
-        self.connect().await.map(drop)
-    }
-
     pub(super) async fn connect(&self) -> anyhow::Result<Client> {
         let Route { config, verify, root_certificates } = self.route().map_err(|why| anyhow!(why))?;
         let connecting = config.connect(tls::connector(verify, root_certificates.as_deref())?);
@@ -62,6 +57,12 @@ impl Database {
         if config.get_hosts().is_empty() && config.get_hostaddrs().is_empty() {
             let folder = SOCKET_FOLDERS.into_iter().find(|folder| std::path::Path::new(folder).is_dir());
             config.host(variable("PGHOST").as_deref().or(folder).unwrap_or("localhost"));
+        }
+        if let ([], Some(port)) = (config.get_ports(), variable("PGPORT")) {
+            config.port(port.parse().map_err(|_| format!("PGPORT is a port's number, not {port:?}."))?);
+        }
+        if let (None, Some(name)) = (config.get_dbname(), variable("PGDATABASE")) {
+            config.dbname(name);
         }
         if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
             config.user(user);

@@ -7,12 +7,12 @@ use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
 use futures_util::SinkExt;
-use tokio::runtime::Runtime;
 use tokio_postgres::Transaction;
 
 use super::copy::Rows;
-use super::{Database, Existing, Loaded, SAMPLE_SUFFIX};
-use crate::export::{Form, Source, Tally};
+use super::waiter::Waiter;
+use super::{Database, Loaded, SAMPLE_SUFFIX};
+use crate::export::{Exported, Form, Replace, Source, Tally, Watch};
 
 /// Rows are compared by digest, which is small enough to sort and hash in bulk, and ignores the order of fields.
 const STAGE: &str = "CREATE TEMPORARY TABLE \"crawl incoming\" (
@@ -38,34 +38,48 @@ impl Content {
 }
 
 impl Database {
-    /// Loads a crawl's entries. Records give their compiled releases. It blocks.
-    pub fn load(&self, source: &Source, existing: Existing) -> anyhow::Result<Loaded> {
+    /// Fails unless the database can be reached, and accepts the user.
+    pub(in crate::export) fn check(&self) -> anyhow::Result<()> {
+        Waiter::new(&|_| Ok(()))?.wait(self.connect()).map(drop).map_err(flattened)
+    }
+
+    /// Loads a crawl's entries. Records give their compiled releases.
+    pub(in crate::export) fn load(&self, source: &Source, replace: Replace, watch: Watch) -> anyhow::Result<Exported> {
         let source = source.of_releases();
         let (spider, is_sample) = origin(&source)?;
         let is_compiled = source.selection().form == Form::Compiled;
         let default = if is_compiled && !spider.ends_with("_compiled") { format!("{spider}_compiled") } else { spider };
         let name = self.table_for(&default, is_sample).map_err(|why| anyhow!(why))?;
 
-        // Its one thread sends, while this one reads.
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let mut client = runtime.block_on(self.connect())?;
-        let mut load = || {
-            let table = Table { transaction: runtime.block_on(client.transaction())?, name: &name };
-            let comment = runtime.block_on(table.prepare())?;
-            let tally = copy(&runtime, &table.transaction, &source)?;
+        let waiter = Waiter::new(watch)?;
+        let mut client = waiter.wait(self.connect()).map_err(flattened)?;
+        let stage = async {
+            let table = Table { transaction: client.transaction().await?, name: &name };
+            table.prepare().await.map(|comment| (table, comment))
+        };
+        let load = || {
+            let (table, comment) = waiter.wait(stage)?;
+            let tally = copy(&waiter, &table.transaction, &source)?;
             let is_derived = source.summary().is_some_and(|summary| summary.header.derived);
             let content =
                 if is_compiled || is_derived || tally.records > 0 { Content::Processes } else { Content::Entries };
-            let (added, replaced) = match tally.entries {
+            let (added, removed) = match tally.entries {
                 0 => (0, 0),
-                _ => runtime.block_on(table.merge(content, comment.as_deref(), existing))?,
+                _ => waiter.wait(table.merge(content, comment.as_deref(), replace))?,
             };
-            source.proceed()?;
-            runtime.block_on(table.transaction.commit())?;
-            anyhow::Ok(Loaded { table: name.clone(), added, replaced, tally })
+            anyhow::Ok((table.transaction, tally, Loaded { table: name.clone(), added, removed }))
         };
-        load().with_context(|| format!("the table {name} is left as it was"))
+        let (transaction, tally, loaded) =
+            load().with_context(|| format!("the table {name} is left as it was")).map_err(flattened)?;
+        let doubt = || format!("the table {name} may not have been loaded, and it is safe to try again");
+        waiter.wait(transaction.commit()).with_context(doubt).map_err(flattened)?;
+        Ok(Exported { loaded: Some(loaded), ..Exported::of(&source, tally, 0) })
     }
+}
+
+/// An error as text alone, lest a broken connection be taken for a reader that has closed standard output.
+fn flattened(error: anyhow::Error) -> anyhow::Error {
+    anyhow!("{}", format!("{error:#}").replace("db error: ", "").replace('\n', " "))
 }
 
 /// The spider's name, and whether the crawl is a sample.
@@ -80,17 +94,17 @@ fn origin(source: &Source) -> anyhow::Result<(String, bool)> {
     Ok(folder.strip_suffix(SAMPLE_SUFFIX).map_or((folder.to_string(), false), |spider| (spider.to_owned(), true)))
 }
 
-fn copy(runtime: &Runtime, transaction: &Transaction<'_>, source: &Source) -> anyhow::Result<Tally> {
-    runtime.block_on(transaction.batch_execute(STAGE))?;
+fn copy(waiter: &Waiter<'_>, transaction: &Transaction<'_>, source: &Source) -> anyhow::Result<Tally> {
+    waiter.wait(transaction.batch_execute(STAGE))?;
     let statement = format!("COPY {INCOMING} (data) FROM STDIN (FORMAT binary)");
-    let mut sink = Box::pin(runtime.block_on(transaction.copy_in(&statement))?);
+    let mut sink = Box::pin(waiter.wait(transaction.copy_in(&statement))?);
     let mut rows = Rows::new();
-    let tally = source.read(|json| match rows.add(json)? {
-        Some(chunk) => runtime.block_on(sink.send(chunk)).map_err(io::Error::other),
+    let tally = source.read(waiter.watch, |json| match rows.add(json)? {
+        Some(chunk) => waiter.wait(sink.send(chunk)).map_err(io::Error::other),
         None => Ok(()),
     })?;
-    runtime.block_on(sink.send(rows.end()))?;
-    runtime.block_on(sink.as_mut().finish())?;
+    waiter.wait(sink.send(rows.end()))?;
+    waiter.wait(sink.as_mut().finish())?;
     if rows.mended > 0 {
         tracing::warn!(
             "rows that lost characters that jsonb can't hold (NUL, or half a surrogate pair): {}",
@@ -129,10 +143,10 @@ impl Table<'_> {
     }
 
     /// Moves the new rows in, and counts those added and those removed.
-    async fn merge(&self, content: Content, comment: Option<&str>, existing: Existing) -> anyhow::Result<(u64, u64)> {
+    async fn merge(&self, content: Content, comment: Option<&str>, replace: Replace) -> anyhow::Result<(u64, u64)> {
         let table = quoted(self.name);
         let held = [Content::Entries, Content::Processes].into_iter().find(|held| Some(held.comment()) == comment);
-        if let Some(held) = held.filter(|_| existing == Existing::TopUp) {
+        if let Some(held) = held.filter(|_| replace == Replace::Ours) {
             ensure!(held == content, "each of its rows is {}, unlike these: name another table", held.comment());
         }
         if held != Some(content) && (held.is_some() || comment == Some(UNFILLED)) {
@@ -144,10 +158,10 @@ impl Table<'_> {
         let is_same = "sha256(jsonb_send(old.data)) = new.digest";
         let gone =
             format!("DELETE FROM {table} AS old WHERE NOT EXISTS (SELECT FROM {INCOMING} AS new WHERE {is_same})");
-        let removed = match (existing, content) {
-            (Existing::TopUp, Content::Entries) => 0,
-            (Existing::Replace, _) => self.transaction.execute(&gone, &[]).await?,
-            (Existing::TopUp, Content::Processes) => {
+        let removed = match (replace, content) {
+            (Replace::Ours, Content::Entries) => 0,
+            (Replace::Any, _) => self.transaction.execute(&gone, &[]).await?,
+            (Replace::Ours, Content::Processes) => {
                 // In a table that another tool made, only a row's tag says that it is no release in its own right.
                 let is_compiled = if held.is_some() { "true" } else { "old.data -> 'tag' ? 'compiled'" };
                 let is_loaded = format!("old.data ->> 'ocid' IN (SELECT data ->> 'ocid' FROM {INCOMING})");

@@ -6,18 +6,17 @@ mod connection;
 mod copy;
 #[cfg(feature = "hand-offs")]
 mod load;
-mod store;
 #[cfg(feature = "hand-offs")]
 mod tls;
+#[cfg(feature = "hand-offs")]
+mod waiter;
 
 use std::fmt;
 use std::str::FromStr;
 
 use indicatif::HumanCount;
 use percent_encoding::percent_decode_str;
-pub(crate) use store::{mode, plan};
 
-use super::Tally;
 use crate::crawler::without_password;
 
 /// PostgreSQL cuts a longer name short without an error, and could so take one table for another.
@@ -38,19 +37,8 @@ pub struct Loaded {
     pub table: String,
     /// The rows that it gained.
     pub added: u64,
-    /// The rows that gave way to those.
-    pub replaced: u64,
-    /// What was read.
-    pub tally: Tally,
-}
-
-/// What becomes of the rows that a table has.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Existing {
-    /// They stay, apart from older states of the contracting processes that are loaded.
-    TopUp,
-    /// They go.
-    Replace,
+    /// The rows that it lost.
+    pub removed: u64,
 }
 
 impl Database {
@@ -59,8 +47,18 @@ impl Database {
         text.starts_with("postgresql://") || text.starts_with("postgres://")
     }
 
+    /// The table that its URL names.
+    pub fn table(&self) -> Option<&str> {
+        self.table.as_deref()
+    }
+
+    /// The same database, with this table to load.
+    pub fn with_table(self, table: String) -> Self {
+        Self { table: Some(table), ..self }
+    }
+
     /// The table for a crawl's data: the one named, or else `default`. A sample has a table of its own.
-    fn table_for(&self, default: &str, is_sample: bool) -> Result<String, String> {
+    pub(crate) fn table_for(&self, default: &str, is_sample: bool) -> Result<String, String> {
         let name = self.table.as_deref().unwrap_or(default);
         let name = if is_sample { format!("{name}{SAMPLE_SUFFIX}") } else { name.into() };
         if name.is_empty() || name.len() > LONGEST_NAME || name.contains('\0') {
@@ -76,13 +74,11 @@ impl Database {
         Err(super::needs_hand_offs("PostgreSQL"))
     }
 
-    /// Fails, as this build has no client.
-    pub async fn check(&self) -> anyhow::Result<()> {
+    pub(super) fn check(&self) -> anyhow::Result<()> {
         anyhow::bail!(super::needs_hand_offs("PostgreSQL"))
     }
 
-    /// Fails, as this build has no client.
-    pub fn load(&self, _: &super::Source, _: Existing) -> anyhow::Result<Loaded> {
+    pub(super) fn load(&self, _: &super::Source, _: super::Replace, _: super::Watch) -> anyhow::Result<super::Exported> {
         anyhow::bail!(super::needs_hand_offs("PostgreSQL"))
     }
 }
@@ -123,12 +119,14 @@ impl fmt::Debug for Database {
     }
 }
 
-impl fmt::Display for Loaded {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [added, replaced] = [self.added, self.replaced].map(HumanCount);
-        let present = HumanCount(self.tally.entries.saturating_sub(self.added));
-        write!(formatter, "rows of the table {}: {added} added, {present} there already", self.table)?;
-        if self.replaced > 0 { write!(formatter, ", {replaced} replaced") } else { Ok(()) }
+impl Loaded {
+    /// What became of this many entries.
+    pub(super) fn describe(&self, entries: u64) -> String {
+        let counts = [(entries.saturating_sub(self.added), "there already"), (self.removed, "removed")];
+        let others = counts.iter().filter(|(number, _)| *number > 0);
+        others.fold(format!("{} added", HumanCount(self.added)), |text, (number, what)| {
+            format!("{text}, {} {what}", HumanCount(*number))
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::ranking::Ranking;
 use crate::export::source::Seen;
-use crate::export::{Source, Step, Tally, Watch};
+use crate::export::{Source, Tally, Watch};
 use crate::ocds::parallel::in_batches_of_lines;
 use crate::ocds::tree::Json;
 
@@ -56,7 +56,7 @@ impl Survey {
     pub fn of(source: &Source, watch: Watch<'_>) -> io::Result<(Self, Tally)> {
         let (mut survey, mut tally, mut seen) = (Self::default(), Tally::default(), Seen::new());
         in_batches_of_lines(
-            |take| source.read(|json| watch(Step::Read).and_then(|()| take(json))).map(|read| tally = read),
+            |take| source.read(watch, take).map(|read| tally = read),
             Findings::of,
             |findings| survey.add(findings, &mut seen).map_err(io::Error::other),
         )?;

@@ -9,7 +9,7 @@ mod seen;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::crawler::Site;
+use super::{Step, Watch};
 use crate::engine::{self, Summary, journal};
 use crate::model::settings::Limits;
 use crate::model::{Kind, Period};
@@ -73,7 +73,6 @@ pub struct Source {
     summary: Option<Summary>,
     selection: Selection,
     limits: Limits,
-    site: Option<Site>,
 }
 
 /// A file that a worker reads, or part of one that was too large for that.
@@ -90,23 +89,13 @@ impl Source {
             let directory = directory.display();
             return Err(engine::Error::Usage(format!("{directory} holds plain files, which have no entries.")));
         }
-        Ok(Self { directory: directory.to_owned(), summary, selection, limits, site: None })
+        Ok(Self { directory: directory.to_owned(), summary, selection, limits })
     }
 
     /// The same crawl, with its entries as [`Form::Releases`] unless they are compiled.
     pub fn of_releases(&self) -> Self {
         let form = if self.selection.form == Form::Compiled { Form::Compiled } else { Form::Releases };
         Self { selection: Selection { form, ..self.selection }, ..self.clone() }
-    }
-
-    /// For a hand-off: reading fails once the user has stopped the run.
-    pub fn stopping_with(self, site: &Site) -> Self {
-        Self { site: Some(site.clone()), ..self }
-    }
-
-    /// Fails once the run that this is a part of has been stopped.
-    pub fn proceed(&self) -> io::Result<()> {
-        self.site.as_ref().map_or(Ok(()), Site::proceed)
     }
 
     /// Which entries it gives.
@@ -144,14 +133,14 @@ impl Source {
     }
 
     /// Gives `each` every entry, as a JSON object on one line, and logs a warning for whatever can't be read.
-    pub fn read(&self, mut each: impl FnMut(&str) -> io::Result<()>) -> io::Result<Tally> {
+    pub fn read(&self, watch: Watch<'_>, mut each: impl FnMut(&str) -> io::Result<()>) -> io::Result<Tally> {
         if self.selection.form != Form::Compiled {
-            return self.read_distinct(|json, _, _| each(json));
+            return self.read_distinct(watch, |json, _, _| each(json));
         }
         let warn = |warning: &str| tracing::warn!("{warning}");
         let mut tally = Tally::default();
         let distinct = |visit: Visit| {
-            let read = self.read_distinct(|json, entry, file| {
+            let read = self.read_distinct(watch, |json, entry, file| {
                 visit(Part::Package(Package {
                     name: file.into(),
                     list: entry.list,
@@ -163,12 +152,12 @@ impl Source {
             read.map(|read| tally = read)
         };
         let releases = Releases::gather(distinct, warn)?;
-        let emit = |compiled: compile::Compiled| self.proceed().and_then(|()| each(&compiled.json));
+        let emit = |compiled: compile::Compiled| watch(Step::Compiled).and_then(|()| each(&compiled.json));
         let outcome = releases.compile(compile::Form::Compiled, None, emit, warn)?;
         Ok(Tally { entries: outcome.processes, lost: tally.lost + outcome.left_out, ..tally })
     }
 
-    fn read_distinct(&self, mut each: impl FnMut(&str, &batch::Entry, &str) -> io::Result<()>) -> io::Result<Tally> {
+    fn read_distinct(&self, watch: Watch<'_>, mut each: impl FnMut(&str, &batch::Entry, &str) -> io::Result<()>) -> io::Result<Tally> {
         let reader = Reader::new(self.selection, self.limits);
         let (mut tally, mut seen) = (Tally::default(), Seen::new());
         in_order(
@@ -186,7 +175,7 @@ impl Source {
                 Job::Ready(batch) => batch,
             },
             |batch| {
-                self.proceed()?;
+                watch(Step::Read(batch.entries.len() as u64))?;
                 batch.problems.iter().for_each(|problem| tracing::warn!("{}: {problem}", batch.file));
                 tally.lost += batch.problems.len() as u64;
                 tally.records += batch.records;

@@ -47,8 +47,8 @@ fn compile(site: &Site, summary: &Summary, limits: Limits) -> anyhow::Result<Str
     };
     let mut packages = Packages::new(Derived::create(summary, crawls.as_ref(), header)?);
     let selection = Selection { form: Form::Compiled, upgrade: true, ..Selection::default() };
-    let source = Source::open(site.directory(), selection, limits)?.stopping_with(site);
-    let tally = source.read(|release| packages.add(release))?;
+    let source = Source::open(site.directory(), selection, limits)?;
+    let tally = source.read(&|_| site.proceed(), |release| packages.add(release))?;
     packages.store()?;
     let directory = packages.crawl.finish()?;
     let done = format!("compiled releases: {}, in {}", HumanCount(tally.entries), directory.display());

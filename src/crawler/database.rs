@@ -2,26 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::ensure;
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-
-use super::{Database, Existing};
-use crate::crawler::{HandOff, Options, Site, Wishes};
-use crate::engine::{Mode, Summary};
-use crate::export::{Form, Selection, Source};
-use crate::model::settings::Limits;
+use super::export::Export;
+use super::{HandOff, Options, Wishes};
+use crate::engine::Mode;
+use crate::export::{Database, Form, Replace, Selection, Target};
 use crate::model::{Kind, Settings};
 
-#[derive(Clone)]
-struct Store {
-    database: Database,
-    selection: Selection,
-    limits: Limits,
-}
-
 /// What a run does about its directory: one that feeds the store updates it, where another would start over.
-pub(crate) fn mode(settings: &Settings, options: &Options) -> Mode {
+pub(super) fn mode(settings: &Settings, options: &Options) -> Mode {
     let is_repeated = is_on(settings, options) && options.mode == Mode::Start && options.sample.is_none();
     if is_repeated { Mode::Update } else { options.mode }
 }
@@ -30,8 +18,8 @@ fn is_on(settings: &Settings, options: &Options) -> bool {
     !settings.database.url.is_empty() && options.feeds_other_systems()
 }
 
-/// The store, if `DATABASE_URL` is set.
-pub(crate) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String> {
+/// An export to the database, if `DATABASE_URL` is set.
+pub(super) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String> {
     let (spider, settings, options) = (wishes.spider, wishes.settings, wishes.options);
     if settings.database.url.is_empty() {
         return Ok(Vec::new());
@@ -49,10 +37,11 @@ pub(crate) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, Str
         let remedy = "give the same -a crawl_time=2020-01-01T00:00:00 on every run, or --update";
         return Err(format!("With DATABASE_URL, each run tops up the same crawl directory: {remedy}."));
     }
-    let mut database: Database = settings.database.url.parse()?;
-    database.table = table.or(database.table).or_else(|| Some(spider.name.clone()));
+    let database: Database = settings.database.url.parse()?;
+    let table = table.unwrap_or_else(|| database.table().unwrap_or(&spider.name).to_owned());
+    let database = database.with_table(table);
     database.table_for(&spider.name, options.sample.is_some())?;
-    Ok(vec![Arc::new(Store { database, selection, limits: settings.limits })])
+    Ok(vec![Export::hand_off("database", Target::Database(database), selection, Replace::Ours, wishes)])
 }
 
 fn selection(wishes: &mut Wishes<'_>) -> Result<Selection, String> {
@@ -65,27 +54,4 @@ fn selection(wishes: &mut Wishes<'_>) -> Result<Selection, String> {
         tracing::warn!("force_version and ignore_version have no effect without compile_releases=true");
     }
     Ok(Selection { form: if compile { Form::Compiled } else { Form::Releases }, version, ..Selection::default() })
-}
-
-impl HandOff for Store {
-    fn name(&self) -> &'static str {
-        "database"
-    }
-
-    fn check(&self) -> BoxFuture<'_, anyhow::Result<()>> {
-        self.database.check().boxed()
-    }
-
-    fn finish<'a>(&'a self, site: &'a Site, _: &'a Summary) -> BoxFuture<'a, anyhow::Result<String>> {
-        let Self { database, selection, limits } = self.clone();
-        site.blocking(move |site| {
-            tracing::info!("loading {database}");
-            let source = Source::open(site.directory(), selection, limits)?.stopping_with(site);
-            let loaded = database.load(&source, Existing::TopUp)?;
-            let lost = loaded.tally.lost;
-            ensure!(lost == 0, "releases or files left out, as the log's warnings say: {lost}; {loaded}");
-            Ok(loaded.to_string())
-        })
-        .boxed()
-    }
 }

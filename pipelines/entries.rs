@@ -126,7 +126,10 @@ struct Reading<'a> {
 impl Sink for Reading<'_> {
     fn file(&mut self, unit: &Unit) -> Result<(), Fault> {
         let content = self.recipe.decode(unit.content.clone(), self.workspace)?;
-        let mut walker = Walker::reading(content.reader()?, self.max_value);
+        let mut walker = match content.in_memory() {
+            Some(bytes) => Walker::in_memory(bytes, self.max_value),
+            None => Walker::reading(content.reader()?, self.max_value),
+        };
         let mut values = Values { content: &content, member: &unit.place, scout: None, emit: self.emit };
         while next_start(&mut walker)?.is_some() {
             if walker.peek()? == Some(b'[') {

@@ -113,14 +113,14 @@ fn parquet_columns_are_typed() {
 
 #[test]
 fn a_long_table_carries_on_in_other_sheets_and_a_long_cell_is_cut() {
-    let releases = (0..9).map(|id| json!({"id": id, "note": "😀".repeat(if id == 8 { 20_000 } else { 1 })})).collect();
+    let releases = (0..9).map(|id| json!({"ocid": "x", "id": id, "note": "😀".repeat(if id == 8 { 20_000 } else { 1 })})).collect();
     let crawl = Crawl::of("releases", &releases);
     let mut workbook: Xlsx<_> = calamine::open_workbook(crawl.export("out.xlsx")).unwrap();
     assert_eq!(workbook.sheet_names(), ["releases", "releases_2", "releases_3"]);
     let last = workbook.worksheet_range("releases_3").unwrap();
     let expected = [
-        [Data::String("id".into()), Data::String("note".into())],
-        [Data::Float(8.0), Data::String("😀".repeat(16_383))],
+        [Data::String("ocid".into()), Data::String("id".into()), Data::String("note".into())],
+        [Data::String("x".into()), Data::Float(8.0), Data::String("😀".repeat(16_383))],
     ];
     assert!(last.rows().eq(&expected));
 }
@@ -130,7 +130,7 @@ fn csv_text_is_never_a_formula() {
     let texts = ["=1+1", " @x", "-2+3", "+1(2)", "-", "+595", "a=b"];
     let crawl = Crawl::of("releases", &texts.iter().map(|text| json!({"=h": text, "n": -1e-7})).collect());
     let csv = fs::read_to_string(crawl.export("out.csv").join("releases.csv")).unwrap();
-    assert_eq!(csv.replace(",-1e-7\n", "|"), "'=h,n\n'=1+1|' @x|'-2+3|'+1(2)|-|+595|a=b|");
+    assert_eq!(csv.replace(",-1e-7\n", "|"), "#row,'=h,n\n1,'=1+1|2,' @x|3,'-2+3|4,'+1(2)|5,-|6,+595|7,a=b|");
 }
 
 #[test]

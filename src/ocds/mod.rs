@@ -6,6 +6,7 @@ pub mod flatten;
 mod input;
 pub(crate) mod parallel;
 pub mod schema;
+mod seen;
 mod sorter;
 pub(crate) mod tree;
 pub mod unflatten;
@@ -13,5 +14,6 @@ pub mod upgrade;
 mod version;
 
 pub use input::{List, Package, Part, Source, Visit};
+pub(crate) use seen::Seen;
 pub use tree::ParseError;
 pub use version::Version;

@@ -113,6 +113,12 @@ impl Process {
         assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())]).status().unwrap().success());
     }
 
+    /// Presses Ctrl-C, and gives its exit status.
+    pub fn interrupt(mut self) -> Option<i32> {
+        self.signal("INT");
+        eventually("it to stop", || self.0.try_wait().unwrap()).code()
+    }
+
     /// Asks it to stop, as a service manager does, and says whether it did so with success.
     pub fn terminate(mut self) -> bool {
         self.signal("TERM");

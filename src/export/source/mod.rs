@@ -4,7 +4,6 @@
 
 mod batch;
 mod files;
-mod seen;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,10 +16,9 @@ use crate::ocds::compile::{self, Releases};
 use crate::ocds::flatten::Subject;
 use crate::ocds::parallel::in_order;
 use crate::ocds::schema::Schema;
-use crate::ocds::{Package, Part, Version, Visit};
+use crate::ocds::{Package, Part, Seen, Version, Visit};
 use batch::{Batch, Reader};
 use files::DataFile;
-pub(super) use seen::Seen;
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]

@@ -20,8 +20,8 @@ pub(super) struct Chunk {
 /// Some consecutive rows of a table.
 pub struct Rows<'t> {
     pub(super) bytes: Vec<u8>,
-    /// The column of each path.
-    pub(super) positions: &'t [usize],
+    /// The column of each path that has one.
+    pub(super) positions: &'t [Option<usize>],
     pub(super) width: usize,
 }
 
@@ -71,7 +71,9 @@ impl Rows<'_> {
                 row.fill(None);
             } else {
                 let (text, after) = rest.split_at_checked(number(length)).ok_or_else(damaged)?;
-                row[self.positions[number(path)]] = Some(Cell { kind: Kind::ALL[number(kind)], text });
+                if let Some(&Some(position)) = self.positions.get(number(path)) {
+                    row[position] = Some(Cell { kind: Kind::ALL[number(kind)], text });
+                }
                 rest = after;
             }
         }

@@ -20,9 +20,12 @@ pub(crate) use names::Names;
 pub use table::{Column, Table, Tables};
 
 pub use super::parallel::Take;
+use super::Seen;
 use super::parallel::in_batches_of_lines;
 use super::schema::Schema;
-use paths::Paths;
+use super::unflatten::ROW_NUMBER;
+use cell::Kinds;
+use paths::{Paths, ROOT};
 use split::Batch;
 
 /// The most distinct paths. Data that uses its ids as field names has no end of them.
@@ -31,7 +34,7 @@ const MAX_PATHS: usize = 20_000;
 /// Who the tables are for.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Style {
-    /// A spreadsheet, and `unflatten`: a heading is a whole path, and rows join by their ids alone.
+    /// A spreadsheet, and `unflatten`: a heading is a whole path, and rows join by their ids, or by number where those won't do.
     Spreadsheet,
     /// SQL: a column has a short name, rows also have links that are unique, and a list of plain values is JSON.
     Database,
@@ -57,11 +60,19 @@ pub fn flatten(
 ) -> io::Result<Tables> {
     let (mut paths, mut left_out) = (Paths::new(subject), Vec::new());
     let (mut out, mut written) = (BufWriter::with_capacity(1 << 20, &spool), 0);
+    // The objects' identities, for as long as each has one of its own.
+    let mut distinct = Some(Seen::new());
     in_batches_of_lines(
         read,
         |lines, first| Batch::split(lines, first, subject, style),
         |mut batch| {
             left_out.append(&mut batch.left_out);
+            for identity in &batch.identities {
+                let Some(seen) = &mut distinct else { break };
+                if !identity.map_or(Ok(false), |identity| seen.insert(identity)).map_err(io::Error::other)? {
+                    distinct = None;
+                }
+            }
             let numbers = paths.merge(&batch.paths);
             if paths.len() > MAX_PATHS {
                 let advice = "export it as JSON Lines";
@@ -78,5 +89,10 @@ pub fn flatten(
     )?;
     out.flush()?;
     drop(out);
+    if style == Style::Spreadsheet && distinct.is_some() {
+        // A path with no kinds gets no column.
+        let numbers = paths.named(ROOT, ROW_NUMBER);
+        paths[numbers].kinds = Kinds::default();
+    }
     Ok(Tables::new(&paths, subject, style, spool, left_out))
 }

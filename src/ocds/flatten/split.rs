@@ -1,9 +1,11 @@
 //! Splits objects into the rows of their tables.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::cell::{Cell, Kind};
 use super::chunk::Chunk;
@@ -11,6 +13,7 @@ use super::paths::{Paths, ROOT, Step};
 use super::{Style, Subject};
 use crate::ocds::schema::Type;
 use crate::ocds::tree::{Json, Object};
+use crate::ocds::unflatten::ROW_NUMBER;
 
 /// The field that identifies an item of a list.
 pub(super) const ITEM_KEYS: &[&str] = &["id"];
@@ -28,6 +31,8 @@ pub(super) struct Batch<'s> {
     pub chunks: IndexMap<usize, Chunk, RandomState>,
     /// Why each object that has no rows has none.
     pub left_out: Vec<String>,
+    /// For a spreadsheet, a digest of each object's keys, if it has them all.
+    pub identities: Vec<Option<u128>>,
 }
 
 struct Splitter<'s, 'j> {
@@ -42,19 +47,21 @@ struct Splitter<'s, 'j> {
 struct Row<'l> {
     chunk: usize,
     link: &'l str,
-    /// Whether `unflatten` could tell it from its siblings, and so join other rows to it.
-    has_id: bool,
+    /// Whether they are within a list that is spread across it, where no other row could join them.
+    is_spread: bool,
 }
 
 impl<'s> Batch<'s> {
     /// Splits the object on each line. The first has the number `first`.
     pub fn split(lines: &str, first: u64, subject: Subject<'s>, style: Style) -> Self {
-        let mut batch = Self { paths: Paths::new(subject), chunks: IndexMap::default(), left_out: Vec::new() };
+        let (chunks, left_out, identities) = Default::default();
+        let mut batch = Self { paths: Paths::new(subject), chunks, left_out, identities };
         for (line, number) in lines.lines().zip(first..) {
             match Json::parse(line) {
                 Ok(Json::Object(object)) => {
+                    batch.identities.extend((style == Style::Spreadsheet).then(|| identity(&object, subject.keys)));
                     let mut splitter = Splitter { batch, style, inherited: Vec::new() };
-                    splitter.row(ROOT, &object, subject.keys, &number.to_string(), 0);
+                    splitter.row(ROOT, &object, subject.keys, Some(&number.to_string()), 0);
                     batch = splitter.batch;
                 }
                 Ok(_) => batch.left_out.push(format!("entry {number} is left out, because it isn't an object")),
@@ -66,24 +73,27 @@ impl<'s> Batch<'s> {
 }
 
 impl<'j> Splitter<'_, 'j> {
-    fn row(&mut self, table: usize, object: &'j Object<'j>, keys: &[&str], link: &str, depth: usize) {
+    /// `link` is what the rows of its lists join it by, beside its keys.
+    fn row(&mut self, table: usize, object: &'j Object<'j>, keys: &[&str], link: Option<&str>, depth: usize) {
         let Batch { paths, chunks, .. } = &mut self.batch;
         paths[table].rows += 1;
         let entry = chunks.entry(table);
-        let mut row = Row { chunk: entry.index(), link, has_id: table == ROOT };
+        let row = Row { chunk: entry.index(), link: link.unwrap_or_default(), is_spread: false };
         let chunk = entry.or_default();
         self.inherited.iter().for_each(|(path, kind, text)| chunk.push(*path, Cell { kind: *kind, text }));
 
         let ancestors = self.inherited.len();
-        if self.style == Style::Database {
-            let path = paths.child(table, &Step::Link);
-            let kind = if table == ROOT { Kind::Integer } else { Kind::Text };
+        if let Some(link) = link {
+            let (path, kind) = match self.style {
+                Style::Spreadsheet => (paths.named(table, ROW_NUMBER), Kind::Integer),
+                Style::Database if table == ROOT => (paths.child(table, &Step::Link), Kind::Integer),
+                Style::Database => (paths.child(table, &Step::Link), Kind::Text),
+            };
             self.put(row, path, kind, link);
             self.inherited.push((path, kind, link.to_owned().into()));
         }
         for key in keys {
             if let Some((kind, text)) = object.get(key).and_then(plain) {
-                row.has_id |= !text.is_empty();
                 self.inherited.push((self.batch.paths.named(table, key), kind, text));
             }
         }
@@ -94,7 +104,8 @@ impl<'j> Splitter<'_, 'j> {
 
     fn fields(&mut self, row: Row<'_>, parent: usize, object: &'j Object<'j>, depth: usize) {
         for (name, value) in object.members().iter().filter(|(_, value)| !value.is_null()) {
-            let path = self.batch.paths.named(parent, name);
+            // A publisher's field mustn't be taken for ours.
+            let path = self.batch.paths.named(parent, if name == ROW_NUMBER { "##row" } else { name });
             self.value(row, path, value, depth + 1);
         }
     }
@@ -117,18 +128,22 @@ impl<'j> Splitter<'_, 'j> {
         if present().next().is_none() {
             return;
         }
-        if present().all(|(_, item)| item.as_object().is_some()) && (row.has_id || !may_spread()) {
+        if present().all(|(_, item)| item.as_object().is_some()) && !(row.is_spread && may_spread()) {
             let table = self.batch.paths.child(path, &Step::Items);
+            let is_numbered = self.style == Style::Spreadsheet && !can_join_by_ids(items);
             for (index, object) in present().filter_map(|(index, item)| Some((index, item.as_object()?))) {
-                let link = if self.style == Style::Database { format!("{}.{index}", row.link) } else { String::new() };
-                self.row(table, object, ITEM_KEYS, &link, depth + 1);
+                let link = match self.style {
+                    Style::Spreadsheet => is_numbered.then(|| (index + 1).to_string()),
+                    Style::Database => Some(format!("{}.{index}", row.link)),
+                };
+                self.row(table, object, ITEM_KEYS, link.as_deref(), depth + 1);
             }
         } else if let Some(joined) = self.joined(path, items) {
             self.put(row, path, Kind::Text, &joined);
         } else if may_spread() {
             for (index, item) in present() {
                 let path = self.batch.paths.child(path, &Step::Index(index));
-                self.value(Row { has_id: false, ..row }, path, item, depth + 1);
+                self.value(Row { is_spread: true, ..row }, path, item, depth + 1);
             }
         } else {
             self.put(row, path, Kind::Text, &list.spelling());
@@ -159,6 +174,35 @@ fn plain<'j>(value: &'j Json<'_>) -> Option<(Kind, Cow<'j, str>)> {
         Json::Number(spelling) => Some((Kind::of_number(spelling), Cow::Borrowed(spelling))),
         Json::Bool(_) => Some((Kind::Boolean, value.spelling())),
         Json::Null | Json::Array(_) | Json::Object(_) => None,
+    }
+}
+
+/// The text of a key, unless its cell would be empty.
+fn key<'j>(object: &'j Object<'_>, name: &str) -> Option<Cow<'j, str>> {
+    Some(plain(object.get(name)?)?.1).filter(|text| !text.is_empty())
+}
+
+fn identity(object: &Object<'_>, keys: &[&str]) -> Option<u128> {
+    let texts: Option<Vec<_>> = keys.iter().map(|name| key(object, name)).collect();
+    Some(xxh3_128(texts?.join("\0").as_bytes()))
+}
+
+/// Whether each item has an id of its own, or else none has one and none has rows to be joined to it.
+fn can_join_by_ids(items: &[Json<'_>]) -> bool {
+    let objects = || items.iter().filter_map(Json::as_object);
+    let mut ids = objects().filter_map(|object| key(object, ITEM_KEYS[0])).peekable();
+    match ids.peek() {
+        None => !items.iter().any(has_rows),
+        Some(_) => items.len() == 1 || ids.collect::<HashSet<_, RandomState>>().len() == objects().count(),
+    }
+}
+
+/// Whether there is a list of objects within an object.
+fn has_rows(value: &Json<'_>) -> bool {
+    match value {
+        Json::Array(items) => items.iter().any(|item| matches!(item, Json::Object(_) | Json::Array(_))),
+        Json::Object(object) => object.members().iter().any(|(_, value)| has_rows(value)),
+        _ => false,
     }
 }
 

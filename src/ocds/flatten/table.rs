@@ -9,6 +9,7 @@ use super::chunk::Rows;
 use super::paths::{Paths, ROOT, Step};
 use super::split::ITEM_KEYS;
 use super::{Names, Style, Subject};
+use crate::ocds::unflatten::ROW_NUMBER;
 
 /// It leaves room for an extension in a file's name.
 const LONGEST_NAME: usize = 200;
@@ -30,7 +31,7 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// How many rows it has.
     pub rows: u64,
-    positions: Vec<usize>,
+    positions: Vec<Option<usize>>,
     chunks: Vec<Range<u64>>,
 }
 
@@ -82,6 +83,7 @@ impl Layout<'_, '_> {
     /// Adds the table at a path, and those beneath it. `inherited` are the columns that join it to its parents.
     fn table(&mut self, table: usize, name: &str, mut inherited: Vec<Column>) {
         let (name, keys) = (self.names.take(name), if table == ROOT { self.subject.keys } else { ITEM_KEYS });
+        let keys = &[keys, &[ROW_NUMBER]].concat();
         let (mut columns, mut lists) = (inherited.clone(), Vec::new());
         let mut due = self.paths.children(table, keys);
         due.reverse();
@@ -102,11 +104,11 @@ impl Layout<'_, '_> {
             let mut names = Names::within(LONGEST_NAME);
             columns.iter_mut().for_each(|column| column.name = names.take(&column.name));
         }
-        let mut positions = vec![0; columns.iter().map(|column| column.path + 1).max().unwrap_or(0)];
-        columns.iter().enumerate().for_each(|(position, column)| positions[column.path] = position);
+        let mut positions = vec![None; columns.iter().map(|column| column.path + 1).max().unwrap_or(0)];
+        columns.iter().enumerate().for_each(|(position, column)| positions[column.path] = Some(position));
         if columns.is_empty() {
             // No format can hold a table with no columns.
-            let name = keys.first().copied().unwrap_or("id").to_owned();
+            let name = self.subject.keys.first().copied().unwrap_or("id").to_owned();
             columns.push(Column { name, column_type: ColumnType::Text, width: 0, path: table });
         }
         let (rows, chunks) = (self.paths[table].rows, self.paths[table].chunks.clone());

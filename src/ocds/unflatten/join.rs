@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::node::{Key, Node};
 use super::sheet::{BATCH, Cells, Row, Store, batches};
 use super::table::Table;
-use super::{Problem, Progress, Result, UnflattenError, Warning, report};
+use super::{Problem, Progress, ROW_NUMBER, Result, UnflattenError, Warning, report};
 use crate::ocds::parallel::in_order;
 
 /// An id's XXH3-128, which takes less memory than the id.
@@ -128,14 +128,14 @@ fn identify<'t>(table: &'t Table<'_>, cells: Cells<'t>) -> Identity {
     if used.peek().is_none() {
         return Identity::Unused;
     }
-    let ids =
-        used.filter(|(_, heading)| heading.is_under(id_name) || root_id.is_some_and(|name| heading.is_under(name)));
+    let names = [Some(id_name), Some(ROW_NUMBER), root_id];
+    let ids = used.filter(|(_, heading)| names.iter().flatten().any(|name| heading.is_under(name)));
     let object = table.object(ids.map(|(cell, _)| cell), &mut |_, _| {});
-    Identity::Used { root_id: root_id.and_then(|name| digest(&object, name)), id: digest(&object, id_name) }
+    Identity::Used { root_id: root_id.and_then(|name| digest(object.id(name))), id: digest(object.identity(id_name)) }
 }
 
-fn digest<'a>(object: &Node<'a>, field: &'a str) -> Option<Digest> {
-    let digest = match object.id(field)? {
+fn digest(id: Option<Key<'_>>) -> Option<Digest> {
+    let digest = match id? {
         Key::Id(id) => xxh3_128_with_seed(id.as_bytes(), 0),
         Key::OtherId(id) => xxh3_128_with_seed(id.as_bytes(), 1),
         Key::Name(_) | Key::Index(_) | Key::Position(_) => return None,

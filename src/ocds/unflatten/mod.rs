@@ -54,6 +54,9 @@ use super::tree::write_string;
 use crate::model::settings::Limits;
 use crate::model::{Body, UnflattenOptions, UnflattenSchema};
 
+/// A field that is no part of the data. Where ids are shared or missing, it tells which rows are of one object.
+pub(super) const ROW_NUMBER: &str = "#row";
+
 type Result<T, E = UnflattenError> = std::result::Result<T, E>;
 
 /// What to unflatten. A file's format is known by its content.

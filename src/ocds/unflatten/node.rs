@@ -7,11 +7,11 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::Problem;
 use super::heading::Step;
 use super::number::Decimal;
 use super::value::Value;
 use super::warning::shorten;
+use super::{Problem, ROW_NUMBER};
 use crate::ocds::tree::{write_list, write_string};
 
 /// Takes a problem with the cell in a column of the row at hand.
@@ -58,7 +58,7 @@ impl<'a> Node<'a> {
 
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, &Self)> {
         self.children().into_iter().flatten().filter_map(|(key, node)| match key {
-            Key::Name(name) => Some((*name, node)),
+            Key::Name(name) if *name != ROW_NUMBER => Some((*name, node)),
             _ => None,
         })
     }
@@ -70,6 +70,14 @@ impl<'a> Node<'a> {
             Self::Value { value: Value::Number(id), .. } => Key::OtherId(Decimal::of(id).to_string()),
             other => Key::OtherId(other.json()),
         })
+    }
+
+    /// What an object joins by: its row number, or else its id.
+    pub fn identity(&self, id_name: &'a str) -> Option<Key<'a>> {
+        match self.children()?.get(&Key::Name(ROW_NUMBER)) {
+            Some(number) => Some(Key::OtherId(format!("#{}", number.json().trim_matches('"')))),
+            None => self.id(id_name),
+        }
     }
 
     /// Puts a cell's value at the end of its path, making parents as needed.
@@ -117,7 +125,7 @@ impl<'a> Node<'a> {
                 Self::Value { value: Value::List(in_order.into_values().filter_map(Self::value).collect()), column };
         } else {
             for item in in_order.into_values() {
-                add(items, item.id(id_name).unwrap_or(Key::Position(0)), item, warn);
+                add(items, item.identity(id_name).unwrap_or(Key::Position(0)), item, warn);
             }
         }
     }

@@ -1,0 +1,29 @@
+#!/usr/bin/env python3
+"""Installs the programs that read exports back in the tests: DuckDB from PyPI, or else LibreOffice, which is large."""
+
+import shutil
+import subprocess
+import sys
+
+from debian_service import home, install, main
+
+HOME = home("readers")
+
+
+def start() -> None:
+    if not (HOME / "bin/pip").exists():
+        subprocess.run([sys.executable, "-m", "venv", HOME], check=True)
+    subprocess.run([HOME / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "duckdb"], check=True)
+
+
+def libreoffice() -> None:
+    if not shutil.which("soffice"):
+        install("libreoffice-calc-nogui")
+
+
+def stop() -> None:
+    """Nothing is left running."""
+
+
+if __name__ == "__main__":
+    main(__doc__, start, libreoffice, stop)

@@ -113,9 +113,14 @@ def round_trip(crawl: Path, releases: Path, ending: str) -> Iterator[Change]:
         run("export", "get", "--to", f"out.{ending}")
         before = [parse(line) for line in dict.fromkeys(releases.read_bytes().splitlines())]
         after = parse(run("unflatten", f"out.{ending}"))["releases"]
-        for side in before, after:
-            side.sort(key=lambda release: str(release.get("ocid")))
-        yield from compare_lists(before, after, releases.stem)
+    for release in before:
+        # Releases change their order, and ids may be shared, so each is paired with the one most like it.
+        alike = [other for other in after if other.get("ocid") == release.get("ocid")] or [None]
+        outcomes = [(list(compare(release, other, releases.stem)), other) for other in alike]
+        changes, other = min(outcomes, key=lambda outcome: sum(kind == UNEXPLAINED for kind, _ in outcome[0]))
+        after = [rest for rest in after if rest is not other]
+        yield from changes
+    yield from ((UNEXPLAINED, f"{releases.stem} has gained a release") for _ in after)
 
 
 def main() -> None:

@@ -118,6 +118,7 @@ impl Stages {
         let (verb, unit, more, total) = match step {
             Step::Read(entries) => ("Reading", "entries", entries, None),
             Step::Compiled => ("Compiling", "processes", 1, None),
+            Step::Checked => ("Checking", "entries", 1, None),
             Step::Wrote { rows, total } => ("Writing", "rows", rows, Some(total)),
             Step::Waiting => return Ok(()),
         };

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use futures_util::future::{self, BoxFuture};
+use tokio::sync::watch;
 
 use crate::engine::journal::{HandOffState, HandOffStatus, Journal};
 use crate::engine::{Control, Ending, Error, Summary};
@@ -32,8 +33,8 @@ pub trait HandOff: Send + Sync {
         future::ready(()).boxed()
     }
 
-    /// Works beside the crawl, and is dropped when that ends.
-    fn accompany<'a>(&'a self, _site: &'a Site) -> BoxFuture<'a, ()> {
+    /// Works beside the crawl. Once that has `ended`, it completes the piece in hand, and returns.
+    fn accompany<'a>(&'a self, _site: &'a Site, _ended: BoxFuture<'a, ()>) -> BoxFuture<'a, ()> {
         future::ready(()).boxed()
     }
 
@@ -106,12 +107,17 @@ impl HandOffs {
             _ = site.control.cancelled() => {}
             _ = future::join_all(self.0.iter().map(|hand_off| hand_off.begin(&site))) => {}
         }
-        let beside = future::join_all(self.0.iter().map(|hand_off| hand_off.accompany(&site)));
-        let summary = tokio::select! {
-            biased;
-            never = beside.then(|_| future::pending()) => never,
-            summary = crawl => summary?,
+        let ended = watch::Sender::new(false);
+        let until_ended = || {
+            let mut ended = ended.subscribe();
+            async move { ended.wait_for(|ended| *ended).await.map(drop).unwrap_or_default() }.boxed()
         };
+        let beside = future::join_all(self.0.iter().map(|hand_off| hand_off.accompany(&site, until_ended())));
+        let (summary, _) = tokio::join!(
+            crawl.inspect(|_| _ = ended.send_replace(true)),
+            future::select(beside, Box::pin(site.control.cancelled()))
+        );
+        let summary = summary?;
         // What was done stays done, if this run has added nothing to hand off.
         if site.control.progress.files.load(Relaxed) == 0 {
             let earlier = left_out.into_iter().zip(&mut statuses[self.0.len()..]);

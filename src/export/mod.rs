@@ -54,6 +54,8 @@ pub enum Step {
     Read(u64),
     /// One more contracting process has been compiled.
     Compiled,
+    /// One more entry or package is being checked against the schemas.
+    Checked,
     /// Nothing that can be counted, as while a database has yet to answer.
     Waiting,
     /// More rows of the tables have been written.

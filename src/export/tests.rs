@@ -113,7 +113,9 @@ fn parquet_columns_are_typed() {
 
 #[test]
 fn a_long_table_carries_on_in_other_sheets_and_a_long_cell_is_cut() {
-    let releases = (0..9).map(|id| json!({"ocid": "x", "id": id, "note": "😀".repeat(if id == 8 { 20_000 } else { 1 })})).collect();
+    let releases = (0..9)
+        .map(|id| json!({"ocid": "x", "id": id, "note": "😀".repeat(if id == 8 { 20_000 } else { 1 })}))
+        .collect();
     let crawl = Crawl::of("releases", &releases);
     let mut workbook: Xlsx<_> = calamine::open_workbook(crawl.export("out.xlsx")).unwrap();
     assert_eq!(workbook.sheet_names(), ["releases", "releases_2", "releases_3"]);

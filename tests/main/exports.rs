@@ -48,10 +48,9 @@ fn exact_repeats_are_dropped_whatever_their_layout_and_other_releases_of_one_id_
 
 #[test]
 fn dates_trim_the_releases_that_are_compiled() {
-    let release = |ocid, year| {
-        json!({"ocid": ocid, "id": year, "date": format!("{year}-06-01T00:00:00Z"), "tender": {"title": year}})
-    };
-    let site = crawled(&json!([release("x", "2021"), release("x", "2020"), release("x", "2022"), release("y", "2022")]));
+    let release = |ocid, year| json!({"ocid": ocid, "id": year, "date": format!("{year}-06-01T00:00:00Z"), "tender": {"title": year}});
+    let site =
+        crawled(&json!([release("x", "2021"), release("x", "2020"), release("x", "2022"), release("y", "2022")]));
     let ran = site.run("export get --to - --compile --until-date 2021").exits(0).says("2 entries outside the dates");
     let [process] = &values(&ran.stdout)[..] else { panic!("{ran:?}") };
     assert_eq!((&process["tag"], &process["tender"]["title"]), (&json!(["compiled"]), &json!("2021")));
@@ -79,7 +78,8 @@ fn spreadsheets_come_back_through_unflatten_even_if_ids_are_shared_or_missing() 
 
 #[test]
 fn tables_join_by_ids_alone_where_those_are_enough() {
-    let site = crawled(&json!([{"id": "1", "ocid": "x", "awards": [{"title": "A", "id": "a"}]}, {"id": "1", "ocid": "y"}]));
+    let site =
+        crawled(&json!([{"id": "1", "ocid": "x", "awards": [{"title": "A", "id": "a"}]}, {"id": "1", "ocid": "y"}]));
     site.run("export get --to out.csv").exits(0);
     assert_eq!(site.read("out.csv/releases.csv"), "ocid,id\nx,1\ny,1\n");
     assert_eq!(site.read("out.csv/awards.csv"), "ocid,id,awards/0/id,awards/0/title\nx,1,a,A\n");
@@ -144,5 +144,8 @@ fn several_spiders_need_a_target_each() {
     }
     site.crawl("run one two --export all.jsonl").exits(2).says("{spider}");
     site.crawl("run one two --export out/{spider}.jsonl").exits(0);
-    assert_eq!(["one", "two"].map(|name| values(&site.read(&format!("out/{name}.jsonl")))[0]["id"].clone()), ["one", "two"]);
+    assert_eq!(
+        ["one", "two"].map(|name| values(&site.read(&format!("out/{name}.jsonl")))[0]["id"].clone()),
+        ["one", "two"]
+    );
 }

@@ -30,9 +30,9 @@ fn it_shows_months_gaps_organizations_coverage_and_checks() {
     awarded["awards"] = json!([{"id": "1", "suppliers": [{"id": "s"}]}]);
     awarded["parties"] = json!([{"id": "s", "name": "Acme"}]);
     let others = [("x", "2020-01", "Roads"), ("y", "2020-01", "Roads"), ("z", "2020-02", "Health")];
-    let releases: Vec<_> = others.map(|(ocid, month, buyer)| release(ocid, month, buyer)).into_iter().chain([awarded]).collect();
+    let releases: Vec<_> =
+        others.map(|(ocid, month, buyer)| release(ocid, month, buyer)).into_iter().chain([awarded]).collect();
     site.serve("https://p.example/a", json!({"version": "1.1", "releases": releases}));
-    site.crawl("get https://p.example/a --steps check").exits(0);
     let expected = [
         "get Complete",
         "Releases 4 Processes 3",
@@ -43,7 +43,10 @@ fn it_shows_months_gaps_organizations_coverage_and_checks() {
         "buyer/name 100% parties 25%",
         "in 4 of 4 entries",
     ];
-    assert_shows(&site.run("report get").exits(0).stdout, &expected);
+    for (year, steps) in [(2020, "--steps check"), (2021, "")] {
+        site.crawl(&format!("get https://p.example/a --crawl-time {year} {steps}")).exits(0);
+        assert_shows(&site.run("report get").exits(0).stdout, &expected);
+    }
 }
 
 #[test]
@@ -53,7 +56,10 @@ fn several_crawls_open_with_a_table_and_an_incomplete_one_gives_its_failures() {
     site.serve("https://p.example/good", package(&["a"]));
     site.crawl("run good gone");
     let page = site.run("report").exits(3).stdout;
-    assert_shows(&page, &["2 crawls Spider State", "gone Incomplete", "good Complete", "404", "https://p.example/gone"]);
+    assert_shows(
+        &page,
+        &["2 crawls Spider State", "gone Incomplete", "good Complete", "404", "https://p.example/gone"],
+    );
 }
 
 #[test]

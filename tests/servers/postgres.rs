@@ -145,7 +145,8 @@ fn a_compiled_release_takes_the_place_of_its_older_state() {
 
 #[test]
 fn records_give_their_compiled_releases() {
-    let scene = Scene::serving(json!({"records": [{"ocid": "x", "releases": [], "compiledRelease": dated("x", "c", 1)}]}));
+    let scene =
+        Scene::serving(json!({"records": [{"ocid": "x", "releases": [], "compiledRelease": dated("x", "c", 1)}]}));
     scene.site.crawl(&format!("get {DATA} --data-type record-package --export {}", scene.url)).exits(0);
     assert_eq!(scene.ids("get"), "c");
 }
@@ -188,7 +189,11 @@ fn tls_is_used_and_verified_as_asked() {
         ("localhost", "require", &other, ""),
     ] {
         let ran = scene.site.run(&format!("export demo --to {}?sslmode={mode}{roots}", url(host, &scene.name)));
-        if encrypted.is_empty() { ran.exits(1).says("certificate") } else { ran.exits(0) };
+        if encrypted.is_empty() {
+            ran.exits(1).says("certificate")
+        } else {
+            ran.exits(0)
+        };
         assert_eq!(scene.sql("DELETE FROM demo RETURNING encrypted"), encrypted, "{host} {mode}{roots}");
     }
 }

@@ -87,7 +87,11 @@ impl Scene {
     fn command(&self, options: &str) -> Command {
         let mut command = self.site.command(&format!("run demo --no-throttle --crawl-time 20200102_030405 {options}"));
         command.env("KINGFISHER_API2_URL", format!("http://user:secret@{}/ignored", self.api.host_with_port()));
-        command.envs([("RABBIT_URL", BROKER), ("RABBIT_EXCHANGE_NAME", &self.name), ("RABBIT_ROUTING_KEY", &self.name)]);
+        command.envs([
+            ("RABBIT_URL", BROKER),
+            ("RABBIT_EXCHANGE_NAME", &self.name),
+            ("RABBIT_ROUTING_KEY", &self.name),
+        ]);
         command
     }
 
@@ -174,7 +178,11 @@ fn an_interrupted_or_killed_crawl_leaves_the_collection_open_for_resume() {
     for is_killed in [false, true] {
         let scene = Scene::ready(EARLY, File::lock_shared);
         let crawl = scene.start_crawl("");
-        if is_killed { drop(crawl) } else { assert_eq!(crawl.interrupt(), Some(130)) }
+        if is_killed {
+            drop(crawl)
+        } else {
+            assert_eq!(crawl.interrupt(), Some(130))
+        }
         assert!(scene.posted(CLOSE).is_empty());
         scene.publisher.open_gate();
         scene.crawl("--resume").exits(0);

@@ -78,7 +78,12 @@ impl Database {
         anyhow::bail!(super::needs_hand_offs("PostgreSQL"))
     }
 
-    pub(super) fn load(&self, _: &super::Source, _: super::Replace, _: super::Watch) -> anyhow::Result<super::Exported> {
+    pub(super) fn load(
+        &self,
+        _: &super::Source,
+        _: super::Replace,
+        _: super::Watch,
+    ) -> anyhow::Result<super::Exported> {
         anyhow::bail!(super::needs_hand_offs("PostgreSQL"))
     }
 }

@@ -1,6 +1,5 @@
 //! The life of one collection, across any number of runs.
 
-use std::convert::Infallible;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
@@ -9,10 +8,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::api::{Api, NewCollection};
-use super::broker::Broker;
+use super::broker::{Broker, Publisher};
 use super::{Terms, outbox};
 use crate::crawler::{HandOff, Site};
 use crate::engine::journal::Readiness;
@@ -55,18 +54,32 @@ impl HandOff for Delivery {
         self.open(site).map(move |opened| opened.map_or_else(warn, drop)).boxed()
     }
 
-    fn accompany<'a>(&'a self, site: &'a Site) -> BoxFuture<'a, ()> {
+    fn accompany<'a>(&'a self, site: &'a Site, mut ended: BoxFuture<'a, ()>) -> BoxFuture<'a, ()> {
         async move {
             let Some(&id) = self.id.get() else { return };
-            let (mut pause, mut was_failing) = (PAUSE, false);
+            let (mut publisher, mut backoff) = (None, None);
             loop {
-                let Err(error) = self.keep_announcing(site, id, &mut was_failing).await;
-                if !std::mem::replace(&mut was_failing, true) {
-                    tracing::warn!("{error:#}. The crawl goes on, and its files will be announced later");
-                    pause = PAUSE;
+                let started = Instant::now();
+                let pause = match self.announce_settled(site, id, &mut publisher).await {
+                    Ok(()) => {
+                        if backoff.take().is_some() {
+                            tracing::info!("RabbitMQ takes announcements again");
+                        }
+                        started.elapsed() * IDLE_RATIO
+                    }
+                    Err(error) => {
+                        if backoff.is_none() {
+                            tracing::warn!("{error:#}. The crawl goes on, and its files will be announced later");
+                        }
+                        *backoff.insert(backoff.map_or(PAUSE, |last| LONGEST_PAUSE.min(last * 2)))
+                    }
+                };
+                if timeout(pause.clamp(PAUSE, LONGEST_PAUSE), &mut ended).await.is_ok() {
+                    break;
                 }
-                sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 2);
+            }
+            if let Some(publisher) = publisher {
+                publisher.close().await;
             }
         }
         .boxed()
@@ -126,17 +139,20 @@ impl Delivery {
         Ok(collection)
     }
 
-    /// Announces files as they settle, until the broker fails.
-    async fn keep_announcing(&self, site: &Site, id: u64, was_failing: &mut bool) -> anyhow::Result<Infallible> {
-        let publisher = self.broker.connect().await?;
-        loop {
-            let started = Instant::now();
-            outbox::flush(site, &publisher, id, Readiness::Settled).await?;
-            if std::mem::take(was_failing) {
-                tracing::info!("RabbitMQ takes announcements again");
-            }
-            sleep((started.elapsed() * IDLE_RATIO).clamp(PAUSE, LONGEST_PAUSE)).await;
-        }
+    /// Announces the files that have settled. `kept` holds the connection for the next time, unless it failed.
+    async fn announce_settled<'a>(
+        &'a self,
+        site: &Site,
+        id: u64,
+        kept: &mut Option<Publisher<'a>>,
+    ) -> anyhow::Result<()> {
+        let publisher = match kept.take() {
+            Some(publisher) => publisher,
+            None => self.broker.connect().await?,
+        };
+        outbox::flush(site, &publisher, id, Readiness::Settled).await?;
+        *kept = Some(publisher);
+        Ok(())
     }
 
     async fn announce_the_rest(&self, site: &Site, id: u64) -> anyhow::Result<()> {

@@ -17,7 +17,7 @@ const GAPS_NAMED: usize = 8;
 
 /// The first and last months that have releases.
 pub(super) fn span(survey: &Survey) -> String {
-    dated(survey).map(|months| words(&months)).unwrap_or_default()
+    dated(survey).map(|months| markup(&months)).unwrap_or_default()
 }
 
 fn dated(survey: &Survey) -> Option<RangeInclusive<Month>> {
@@ -47,15 +47,20 @@ fn words(months: &RangeInclusive<Month>) -> String {
     if first == last { first } else { format!("{first} to {last}") }
 }
 
+/// The same, kept on one line.
+fn markup(months: &RangeInclusive<Month>) -> String {
+    format!("<time>{}</time>", words(months))
+}
+
 pub(super) fn write(page: &mut Page, crawl: &Crawl) -> fmt::Result {
     let survey = &crawl.survey;
     let Some(expected) = expected(crawl) else {
         return page.section("Releases by month", "No release has a readable date.", |_| Ok(()));
     };
     let gaps = gaps(survey, &expected);
-    let named: Vec<_> = gaps.iter().take(GAPS_NAMED).map(words).collect();
+    let named: Vec<_> = gaps.iter().take(GAPS_NAMED).map(markup).collect();
     let mut note = match gaps.len() {
-        0 => format!("{}, with no gaps.", words(&expected)),
+        0 => format!("{}, with no gaps.", markup(&expected)),
         number => {
             let (more, number) = (if number > GAPS_NAMED { ", …" } else { "" }, count(number as u64, "gaps"));
             format!(r#"<span class="key gap"></span> {number} with no releases: {}{more}."#, named.join(", "))

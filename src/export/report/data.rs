@@ -79,14 +79,11 @@ fn is_standard(path: &str) -> bool {
     })
 }
 
-pub(super) fn check(page: &mut Page, results: Option<&CheckResults>) -> fmt::Result {
+pub(super) fn check(page: &mut Page, results: &Result<CheckResults, String>) -> fmt::Result {
     const HEADING: &str = "Schema check";
-    let Some(CheckResults { counts, groups }) = results else {
-        return page.section(
-            HEADING,
-            "Not checked. Crawl with <code>--steps check</code>, or run <code>crawl check</code>.",
-            |_| Ok(()),
-        );
+    let CheckResults { counts, groups } = match results {
+        Ok(results) => results,
+        Err(why) => return page.section(HEADING, &format!("It couldn't be done: {}.", Text(why)), |_| Ok(())),
     };
     let entries = count(counts.entries, "entries");
     if counts.errors == 0 {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use indicatif::{DecimalBytes, HumanCount};
 
 use super::steps::CheckResults;
-use super::{Form, Selection, Source, Tally, Watch};
+use super::{Form, Selection, Source, Step, Tally, Watch};
 use crate::engine::journal::Journal;
 use crate::engine::{self, Summary, directory};
 use crate::model::settings::Limits;
@@ -37,7 +37,8 @@ struct Crawl {
     directory: PathBuf,
     summary: Option<Summary>,
     warnings: Vec<String>,
-    check: Option<CheckResults>,
+    /// Or else why it couldn't be checked.
+    check: Option<Result<CheckResults, String>>,
     tally: Tally,
     survey: Survey,
 }
@@ -80,6 +81,11 @@ impl Crawl {
             let selection = Selection { form: Form::Releases, ..Selection::default() };
             Survey::of(&Source::open(directory, selection, limits)?, watch)?
         };
+        let check_now = || CheckResults::of(directory, limits, watch).map_err(|error| format!("{error:#}"));
+        let is_ocds = summary.as_ref().is_none_or(|summary| summary.header.kind.is_ocds());
+        let check = (is_ocds && tally.entries > 0).then(|| check.map_or_else(check_now, Ok));
+        // Being told to stop mustn't pass for a check that failed.
+        watch(Step::Waiting)?;
         let spider =
             directory.canonicalize()?.parent().and_then(Path::file_name).map(|name| name.display().to_string());
         Ok(Self {
@@ -124,8 +130,8 @@ impl Crawl {
         if self.tally.entries > 0 {
             data::organizations(page, &self.survey)?;
             data::coverage(page, &self.survey, self.tally.entries)?;
-            data::check(page, self.check.as_ref())?;
         }
+        self.check.iter().try_for_each(|results| data::check(page, results))?;
         write!(page, "</article>")
     }
 
@@ -138,7 +144,7 @@ impl Crawl {
             let counts = [
                 ("Releases", self.tally.entries),
                 ("Processes", self.survey.processes),
-                ("Exact repeats", self.tally.repeats),
+                ("Repeats", self.tally.repeats),
             ];
             figures.extend(counts.map(|(label, number)| (label, HumanCount(number).to_string())));
         }
@@ -156,16 +162,16 @@ impl Crawl {
 fn overview(page: &mut Page, title: &str, crawls: &[Crawl]) -> std::fmt::Result {
     write!(page, "<header><h1>{title}</h1></header><section>")?;
     page.table(
-        &["Spider", "State", "Crawled", ">Releases", ">Failures", "Release dates"],
+        &["Spider", "State", ">Releases", ">Failures", "Release dates", "Crawled"],
         crawls.iter().zip(1..),
         |(crawl, number)| {
             vec![
                 format!(r##"<a href="#crawl-{number}">{}</a>"##, Text(&crawl.name)),
                 state::badge(crawl),
-                crawl.time(),
                 HumanCount(crawl.tally.entries).to_string(),
                 crawl.summary.as_ref().map(|summary| HumanCount(summary.failures).to_string()).unwrap_or_default(),
                 calendar::span(&crawl.survey),
+                format!("<time>{}</time>", crawl.time()),
             ]
         },
     )?;

@@ -17,7 +17,7 @@ const DAMAGED: &str =
     "left out, because it has changed since it was stored; `crawl status --verify` marks it to be fetched again";
 
 /// A file of entries.
-pub(super) struct DataFile {
+pub(in crate::export) struct DataFile {
     pub path: PathBuf,
     pub size: u64,
     expected: Expected,
@@ -31,7 +31,7 @@ enum Expected {
 }
 
 /// Visits the files that the journal lists, in the order stored. With no journal, it visits the `.json` files by path.
-pub(super) fn each(crawl: &Path, mut visit: impl FnMut(DataFile) -> io::Result<()>) -> io::Result<()> {
+pub(in crate::export) fn each(crawl: &Path, mut visit: impl FnMut(DataFile) -> io::Result<()>) -> io::Result<()> {
     let size_of = |path: &Path| path.metadata().map_or(0, |metadata| metadata.len());
     if journal::exists(crawl) {
         let journal = Journal::open(crawl)?;
@@ -60,6 +60,10 @@ pub(super) fn each(crawl: &Path, mut visit: impl FnMut(DataFile) -> io::Result<(
 impl DataFile {
     pub fn is_small(&self) -> bool {
         self.size <= LARGEST_HELD
+    }
+
+    pub fn is_known_damaged(&self) -> bool {
+        matches!(self.expected, Expected::Damaged)
     }
 
     /// Its bytes, if they are those that were stored. Or else what is wrong.

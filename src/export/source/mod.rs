@@ -3,7 +3,7 @@
 //! Files are read on every core, in the order that they were stored. Repeats are dropped on the calling thread.
 
 mod batch;
-mod files;
+pub(super) mod files;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -155,7 +155,11 @@ impl Source {
         Ok(Tally { entries: outcome.processes, lost: tally.lost + outcome.left_out, ..tally })
     }
 
-    fn read_distinct(&self, watch: Watch<'_>, mut each: impl FnMut(&str, &batch::Entry, &str) -> io::Result<()>) -> io::Result<Tally> {
+    fn read_distinct(
+        &self,
+        watch: Watch<'_>,
+        mut each: impl FnMut(&str, &batch::Entry, &str) -> io::Result<()>,
+    ) -> io::Result<Tally> {
         let reader = Reader::new(self.selection, self.limits);
         let (mut tally, mut seen) = (Tally::default(), Seen::new());
         in_order(

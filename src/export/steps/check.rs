@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -12,8 +13,10 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::crawler::{HandOff, Site};
 use crate::engine::journal::{HandOffState, Journal};
 use crate::engine::{self, Summary};
+use crate::export::source::files;
+use crate::export::{Step, Watch};
+use crate::model::Body;
 use crate::model::settings::Limits;
-use crate::model::{Body, layout};
 use crate::ocds::check::{self, Checker, Group, Outcome};
 use crate::ocds::upgrade::upgrade_entry;
 use crate::ocds::{List, Package, Part, Version, Visit};
@@ -37,6 +40,26 @@ impl CheckResults {
         let is_current = journal.hand_offs()?.iter().any(|step| step.name == NAME && step.state == HandOffState::Done);
         if is_current { journal.document(NAME) } else { Ok(None) }
     }
+
+    /// Checks the files of a crawl directory, as OCDS 1.1.
+    pub(in crate::export) fn of(crawl: &Path, limits: Limits, watch: Watch<'_>) -> anyhow::Result<Self> {
+        let source = |visit: Visit| {
+            files::each(crawl, |file| {
+                // A damaged file is a failure of the crawl already.
+                if file.is_known_damaged() {
+                    return Ok(());
+                }
+                let place = file.path.strip_prefix(crawl).unwrap_or(&file.path).display().to_string();
+                read_upgraded(&file.path, &place, limits, &mut |part| watch(Step::Checked).and_then(|()| visit(part)))
+            })
+        };
+        let mut kinds = check::Summary::default();
+        let counts = Checker::new(None)?.check(source, |violation| {
+            kinds.add(violation);
+            Ok(())
+        })?;
+        Ok(Self { counts, groups: kinds.groups().into_iter().cloned().collect() })
+    }
 }
 
 pub(super) struct Check(pub Limits);
@@ -50,7 +73,7 @@ impl HandOff for Check {
         let (limits, kind) = (self.0, summary.entry_kind);
         site.blocking(move |site| {
             tracing::info!("checking");
-            let results = check(site, limits)?;
+            let results = CheckResults::of(site.directory(), limits, &|_| site.proceed())?;
             site.journal.set_document(NAME, &results)?;
             let Outcome { entries, invalid_entries, errors, .. } = results.counts;
             let [entries, invalid, errors] = [entries, invalid_entries, errors].map(HumanCount);
@@ -61,30 +84,13 @@ impl HandOff for Check {
     }
 }
 
-fn check(site: &Site, limits: Limits) -> anyhow::Result<CheckResults> {
-    let source = |visit: Visit| {
-        site.journal.files_after(0).try_for_each(|file| {
-            let file = file?;
-            // A damaged file is a failure of the crawl already.
-            if file.digest.is_none() { Ok(()) } else { read_upgraded(site, &file.name, limits, visit) }
-        })
-    };
-    let mut kinds = check::Summary::default();
-    let counts = Checker::new(None)?.check(source, |violation| {
-        kinds.add(violation);
-        Ok(())
-    })?;
-    Ok(CheckResults { counts, groups: kinds.groups().into_iter().cloned().collect() })
-}
-
 /// Visits a stored package as OCDS 1.1.
-fn read_upgraded(site: &Site, name: &str, limits: Limits, visit: Visit) -> io::Result<()> {
-    let (place, mut outdated) = (layout::data_path(name), None);
-    let read = read_entries(&Body::file(site.journal.path(name)), limits, |found| {
-        site.proceed()?;
+fn read_upgraded(path: &Path, place: &str, limits: Limits, visit: Visit) -> io::Result<()> {
+    let mut outdated = None;
+    let read = read_entries(&Body::file(path), limits, |found| {
         match found {
             Found::Package(stored) => {
-                let (package, published) = as_current(stored, place.clone())?;
+                let (package, published) = as_current(stored, place.to_owned())?;
                 outdated = (published == Version::V1_0).then_some(package.list);
                 visit(Part::Package(package))
             }
@@ -95,7 +101,7 @@ fn read_upgraded(site: &Site, name: &str, limits: Limits, visit: Visit) -> io::R
             }
             // A package that has left out its list.
             Found::Release(entry) | Found::Record(entry) | Found::Other(entry) => {
-                let (name, shell) = (place.clone(), Some(entry.text.to_owned()));
+                let (name, shell) = (place.to_owned(), Some(entry.text.to_owned()));
                 visit(Part::Package(Package { name, list: List::Releases, version: Version::V1_1, shell }))
             }
             Found::Unreadable(error) => Err(io::Error::other(error)),

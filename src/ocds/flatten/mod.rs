@@ -19,8 +19,8 @@ pub use chunk::Rows;
 pub(crate) use names::Names;
 pub use table::{Column, Table, Tables};
 
-pub use super::parallel::Take;
 use super::Seen;
+pub use super::parallel::Take;
 use super::parallel::in_batches_of_lines;
 use super::schema::Schema;
 use super::unflatten::ROW_NUMBER;

@@ -34,7 +34,7 @@ use std::num::{IntErrorKind, ParseIntError};
 use std::process::ExitCode;
 use std::str::FromStr;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::engine;
 use crate::spiders::Registry;
@@ -104,6 +104,11 @@ struct Usage(String);
 
 /// What a command comes to: its exit status, or the error that ended it.
 type Exit = anyhow::Result<u8>;
+
+/// The definition of the command line.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
 
 /// Runs the command that this process was given, with the spiders in `registry` and the user's own.
 pub fn main(registry: Registry) -> ExitCode {

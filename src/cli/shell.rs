@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::PossibleValuesParser;
-use clap::{Arg, Args, CommandFactory};
+use clap::{Arg, Args, Command};
 use clap_complete::Shell;
 
 use super::global::App;
-use super::{Cli, Exit};
+use super::{Exit, command};
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -42,14 +42,22 @@ pub(super) struct Man {
 
 impl Completions {
     pub(super) fn run(self, app: &App) -> Exit {
-        let names: Vec<_> = app.registry()?.names().map(str::to_owned).collect();
+        // A spider is named after its file, and the script isn't quoted for any name at all.
+        let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+        let names: Vec<_> = app.registry()?.names().filter(is_plain).map(str::to_owned).collect();
         let offer_names = |argument: Arg| {
             if takes_spider(&argument) { argument.value_parser(PossibleValuesParser::new(&names)) } else { argument }
         };
-        let mut command = Cli::command().mut_subcommands(|command| command.mut_args(offer_names));
+        let mut offering = command().mut_subcommands(|command| command.mut_args(offer_names));
         // The generator panics if it can't write.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut command, "crawl", &mut script);
+        clap_complete::generate(self.shell, &mut offering, "crawl", &mut script);
+        // For fish, it leaves out the values of arguments that aren't options.
+        if self.shell == Shell::Fish {
+            let commands = offering.get_subcommands().filter(|command| command.get_positionals().any(takes_spider));
+            let (commands, names) = (commands.map(Command::get_name).collect::<Vec<_>>().join(" "), names.join(" "));
+            writeln!(script, "complete -c crawl -n '__fish_seen_subcommand_from {commands}' -a '{names}'")?;
+        }
         io::stdout().write_all(&script)?;
         Ok(0)
     }
@@ -62,9 +70,9 @@ fn takes_spider(argument: &Arg) -> bool {
 impl Man {
     pub(super) fn run(self) -> Exit {
         match self.folder {
-            None => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
+            None => clap_mangen::Man::new(command()).render(&mut io::stdout())?,
             Some(folder) => fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+                .and_then(|()| clap_mangen::generate_to(command(), &folder))
                 .with_context(|| format!("can't write the pages in {}", folder.display()))?,
         }
         Ok(0)

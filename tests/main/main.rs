@@ -8,6 +8,7 @@ mod daily;
 mod dates_and_names;
 mod exports;
 mod inputs;
+mod manual;
 mod network;
 mod pace;
 mod pluck;

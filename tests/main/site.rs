@@ -68,7 +68,10 @@ impl Site {
         let find = {
             let pages = pages.clone();
             move |request: &mockito::Request| {
-                let found = pages.lock().unwrap().get(&request.path_and_query()[1..]).cloned();
+                let (pages, url) = (pages.lock().unwrap(), &request.path_and_query()[1..]);
+                let under =
+                    |(start, _): &(&String, _)| start.strip_suffix('*').is_some_and(|start| url.starts_with(start));
+                let found = pages.get(url).or_else(|| pages.iter().find(under).map(|(_, page)| page)).cloned();
                 let page = found.unwrap_or(Page { status: 404, ..Page::default() });
                 let held = request.header("if-none-match").first().is_some_and(|held| **held == *etag(&page));
                 if held && page.status == 200 { Page { status: 304, ..page } } else { page }
@@ -93,6 +96,7 @@ impl Site {
         Self { server, pages, visits, folder: tempfile::tempdir().unwrap() }
     }
 
+    /// A URL that ends in `*` stands for all that start so, and have no page of their own.
     pub fn serve(&self, url: &str, body: impl ToString) {
         self.pages.lock().unwrap().insert(url.into(), Page { status: 200, body: body.to_string(), ..Page::default() });
     }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures many polite sites at once, the response cache, and the memory of a health check, in one run.
 
-    benches/daily.py target/release/crawl [--only sites cache million health]
+    benches/daily.py target/release/crawl [--only sites cache million health] [--scale 0.5]
 
 Every host is made up, and served on loopback as a mirror. Memory is measured by GNU time.
 """
@@ -79,11 +79,15 @@ class Bench:
     binary: Path
     folder: Path
     mirror: str
+    scale: float
+
+    def scaled(self, size: int) -> int:
+        return max(1, round(size * self.scale))
 
     def spider(self, name: str, pages: int, think: int = 0) -> None:
         (self.folder / "spiders").mkdir(exist_ok=True)
         url = f"http://{name}.example/{{number}}?think={think}"
-        text = f'[step.data]\neach.value.number = {list(range(pages))}\nrequest.url = "{url}"\n'
+        text = f'[step.data]\neach.value.number = {list(range(self.scaled(pages)))}\nrequest.url = "{url}"\n'
         (self.folder / "spiders" / f"{name}.toml").write_text(text)
 
     def run(self, *words: str, statuses: tuple[int, ...] = (0,)) -> Cost:
@@ -125,10 +129,13 @@ def million(bench: Bench) -> None:
         database.execute("PRAGMA cache_size = -200000")
         database.executemany(
             "INSERT INTO responses VALUES (NULL, ?, 'GET', '', '', '', '', NULL, 200, '', '{}', '', '', 'always', 0, '', x'')",
-            ((os.urandom(16),) for _ in range(ENTRIES)),
+            ((os.urandom(16),) for _ in range(bench.scaled(ENTRIES))),
         )
     database.close()
-    compare(f"among {ENTRIES:,} entries", bench.best("pages", "--offline"), f"among {CACHED_PAGES:,}", few)
+    # The disk would otherwise be busy with those rows while the crawl is timed.
+    os.sync()
+    many = bench.best("pages", "--offline")
+    compare(f"among {bench.scaled(ENTRIES):,} entries", many, f"among {bench.scaled(CACHED_PAGES):,}", few)
 
 
 def health(bench: Bench) -> None:
@@ -142,12 +149,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the pages and the cache's entries")
     arguments = parser.parse_args()
     with Server(("127.0.0.1", 0), Mirror) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         for name in arguments.only:
             with tempfile.TemporaryDirectory() as folder:
-                parts[name](Bench(arguments.binary.resolve(), Path(folder), f"http://127.0.0.1:{server.server_port}"))
+                mirror = f"http://127.0.0.1:{server.server_port}"
+                parts[name](Bench(arguments.binary.resolve(), Path(folder), mirror, arguments.scale))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 """Measures `crawl serve` and `crawl worker` against made-up publishers on loopback.
 
     cargo build --release --features cluster
-    benches/jobs.py target/release/crawl
+    benches/jobs.py target/release/crawl [--scale 2]
 
 It needs Linux, and nats-server for the workers. Each figure is printed beside its goal.
 """
@@ -28,6 +28,7 @@ from typing import Any
 
 PATHS = ["daemonstatus.json", "status.json?job=old-5", "listjobs.json", "metrics", ""]
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+FINISHED_JOBS = 100_000
 WORKERS, JOBS, SLOW_PAGES, SLOW_SECONDS = 4, 8, 8, 0.25
 
 
@@ -79,9 +80,11 @@ class Server:
         outcomes = {job["outcome"] for job in json.loads(self.ask("listjobs.json"))["finished"]}
         assert outcomes == {"complete"}, outcomes
 
-    def megabytes(self) -> float:
-        lines = Path(f"/proc/{self.pid}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) * 1024 / 1e6
+    def memory(self) -> str:
+        """The rest of the resident set is the executable's pages, which the kernel shares and can drop."""
+        lines = (line.split() for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
+        sizes = {words[0]: int(words[1]) * 1024 / 1e6 for words in lines if words[-1] == "kB"}
+        return f"{sizes['VmRSS:']:.1f} MB resident, {sizes['RssAnon:']:.1f} of it private (goal 20)"
 
 
 @contextmanager
@@ -147,15 +150,13 @@ def add_finished_jobs(folder: Path, total: int) -> None:
         store.executemany("INSERT INTO jobs (id, job, revision, ended) VALUES (?, ?, 0, ?)", rows)
 
 
-def answer_times(crawl: str, folder: Path) -> None:
+def answer_times(crawl: str, folder: Path, most: int) -> None:
     print("Median ms for " + ", ".join(f"/{path}" for path in PATHS) + " (lists hold up to 100 finished jobs)")
-    for total in (10, 100, 100_000):
+    for total in (10, 100, most):
         add_finished_jobs(folder, total)
         with serving(crawl, folder) as server:
-            idle = server.megabytes()
             times = [statistics.median(milliseconds(lambda: server.ask(path)) for _ in range(100)) for path in PATHS]
-            memory = f"idle {idle:.1f} MB, then {server.megabytes():.1f} (goal 20)"
-            print(f"{total:>8,} finished jobs: {', '.join(f'{one:.2f}' for one in times)}; {memory}")
+            print(f"{total:>8,} finished jobs: {', '.join(f'{one:.2f}' for one in times)}; {server.memory()}")
 
 
 def time_for_slow_jobs(crawl: str, folder: Path, workers: int) -> float:
@@ -170,18 +171,21 @@ def time_for_slow_jobs(crawl: str, folder: Path, workers: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("crawl", type=Path)
-    crawl = str(parser.parse_args().crawl.resolve())
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the finished jobs, and the slow jobs' pages")
+    arguments = parser.parse_args()
+    crawl = str(arguments.crawl.resolve())
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         quick = [Publisher(folder, f"quick_{number}", 1, 0) for number in range(10)]
         with serving(crawl, folder) as server:
+            print(f"Idle at the start: {server.memory()}")
             time_to_start("one machine", server, quick)
-            print(f"Idle after those jobs: {server.megabytes():.1f} MB (goal 20)")
-        answer_times(crawl, folder)
+            print(f"Idle after those jobs: {server.memory()}")
+        answer_times(crawl, folder, max(100, round(FINISHED_JOBS * arguments.scale)))
         with cluster(crawl, folder, WORKERS) as server:
             time_to_start("through NATS", server, quick)
         for number in range(JOBS):
-            Publisher(folder, f"slow_{number}", SLOW_PAGES, SLOW_SECONDS)
+            Publisher(folder, f"slow_{number}", round(SLOW_PAGES * arguments.scale), SLOW_SECONDS)
         one, many = (time_for_slow_jobs(crawl, folder, workers) for workers in (1, WORKERS))
         print(f"{JOBS} slow jobs: 1 worker {one:.1f} s, {WORKERS} workers {many:.1f} s, {one / many:.2f} times sooner (goal 3.6)")
 

@@ -10,6 +10,7 @@ scale 1. Each time is the least of a few runs, from the page cache. Memory is me
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -24,8 +25,19 @@ ENDINGS = ["jsonl", "jsonl.gz", "csv", "sqlite", "parquet", "xlsx"]
 FLATTERER_OPTIONS = {"csv": [], "sqlite": ["--nocsv", "--sqlite"]}
 
 
+def in_one_case(families: list[list[str]]) -> list[list[str]]:
+    """Spells each field's name one way, because flatterer can't write SQLite if two differ only in case."""
+    spellings: dict[str, str] = {}
+
+    def first_spelling(name: re.Match[str]) -> str:
+        return spellings.setdefault(name[0].lower(), name[0])
+
+    return [[re.sub(r'"\w+":', first_spelling, release) for release in family] for family in families]
+
+
 def make_crawl(args: argparse.Namespace, folder: Path) -> Path:
-    releases, source = make_releases(read_corpus(args.corpus), round(RELEASES * args.scale)), folder / "packages.jsonl"
+    releases = make_releases(in_one_case(read_corpus(args.corpus)), round(RELEASES * args.scale))
+    source = folder / "packages.jsonl"
     with source.open("w", encoding="utf-8") as file:
         while batch := list(islice(releases, args.per_file)):
             file.write(f'{PACKAGE}"version":"1.1","releases":[{",".join(batch)}]}}\n')

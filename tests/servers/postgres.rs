@@ -210,6 +210,10 @@ fn a_password_is_never_shown_or_stored_and_a_wrong_one_stops_the_crawl_before_it
     scene.site.serve(DATA, package(&["a"]));
     let resumed = Ran::of(scene.site.fetching("run demo -v --resume").env("PGPASSWORD", PASSWORD)).exits(0);
     assert_eq!(scene.ids("demo"), "a");
+    let home = tempfile::tempdir().unwrap();
+    std::fs::write(home.path().join(".pgpass"), format!("127.0.0.1:25432:*:crawl:{PASSWORD}\n")).unwrap();
+    let export = format!("export demo --to postgresql://crawl@127.0.0.1:25432/{}", scene.name);
+    Ran::of(scene.site.command(&export).env("HOME", home.path())).exits(0);
     let stored = files_under(scene.site.folder.path()).into_iter().map(|path| std::fs::read(path).unwrap());
     for bytes in stored.chain([failed.stderr.into(), resumed.stderr.into()]) {
         assert!(!String::from_utf8_lossy(&bytes).contains(PASSWORD));

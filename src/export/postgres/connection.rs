@@ -6,6 +6,7 @@ use anyhow::{Context, anyhow};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 
+use super::password_file::password_for;
 use super::tls::{self, Verify};
 use super::{Database, take_parameter};
 
@@ -29,7 +30,7 @@ impl Database {
         // The client's own timeout covers only the socket, and not a server that says nothing.
         let limit = config.get_connect_timeout().map_or(CONNECT_TIMEOUT, |limit| CONNECT_TIMEOUT.max(*limit));
         let connected = async { anyhow::Ok(tokio::time::timeout(limit, connecting).await.context("no answer")??) };
-        let hint = if config.get_password().is_none() { " (PGPASSWORD can give a password)" } else { "" };
+        let hint = if config.get_password().is_none() { " (PGPASSWORD or ~/.pgpass can give a password)" } else { "" };
         let (client, connection) = connected.await.with_context(|| format!("can't connect to {self}{hint}"))?;
         // Its errors reach the client's calls too.
         tokio::spawn(connection);
@@ -67,7 +68,7 @@ impl Database {
         if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
             config.user(user);
         }
-        if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
+        if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD").or_else(|| password_for(&config))) {
             config.password(password);
         }
         Ok(Route { config, verify, root_certificates })

@@ -7,6 +7,8 @@ mod copy;
 #[cfg(feature = "hand-offs")]
 mod load;
 #[cfg(feature = "hand-offs")]
+mod password_file;
+#[cfg(feature = "hand-offs")]
 mod tls;
 #[cfg(feature = "hand-offs")]
 mod waiter;

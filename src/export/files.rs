@@ -12,6 +12,7 @@ use super::staging::{Destination, Staging};
 use super::tables::{self, Work};
 use super::{Exported, FileFormat, Replace, Source, Step, Tally, Watch};
 use crate::ocds::flatten::{Style, Take, flatten};
+use crate::ocds::parallel::in_batches_of_lines;
 
 const BUFFER: usize = 256 << 10;
 
@@ -34,10 +35,7 @@ pub(super) fn write(
         let as_tables = |style, write| write_tables(source, &staging, style, write, watch);
         let exported = match format {
             FileFormat::JsonLines => write_lines(source, File::create_new(staging.path())?, watch)?,
-            FileFormat::GzippedJsonLines => {
-                let mut out = GzEncoder::new(File::create_new(staging.path())?, Compression::new(3));
-                write_lines(source, &mut out, watch).and_then(|exported| out.finish().map(|_| exported))?
-            }
+            FileFormat::GzippedJsonLines => write_gzipped(source, File::create_new(staging.path())?, watch)?,
             FileFormat::Csv => as_tables(Style::Spreadsheet, tables::write_csv as WriteTables)?,
             FileFormat::Xlsx => as_tables(Style::Spreadsheet, tables::write_xlsx)?,
             FileFormat::Sqlite => as_tables(Style::Database, tables::write_sqlite)?,
@@ -57,6 +55,21 @@ pub(super) fn write_lines(source: &Source, out: impl Write, watch: Watch) -> io:
     let mut out = BufWriter::with_capacity(BUFFER, out);
     let tally = source.read(watch, |json| out.write_all(json.as_bytes()).and_then(|()| out.write_all(b"\n")))?;
     out.flush()?;
+    Ok(Exported::of(source, tally, 0))
+}
+
+/// Compresses on every core, since gzip's members can follow one another.
+fn write_gzipped(source: &Source, mut out: File, watch: Watch) -> io::Result<Exported> {
+    let mut tally = Tally::default();
+    let compress = |lines: &str, _| {
+        let mut member = GzEncoder::new(Vec::new(), Compression::new(3));
+        member.write_all(lines.as_bytes()).and_then(|()| member.finish())
+    };
+    in_batches_of_lines(
+        |take| source.read(watch, take).map(|read| tally = read),
+        compress,
+        |member| out.write_all(&member?),
+    )?;
     Ok(Exported::of(source, tally, 0))
 }
 

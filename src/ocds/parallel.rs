@@ -15,7 +15,7 @@ const LINES_BYTES: usize = 512 << 10;
 const JOB_OVERHEAD: usize = 512;
 
 /// The most bytes in unfinished batches, however many cores there are. A larger batch runs alone.
-const MAX_PENDING_BYTES: usize = 8 << 20;
+pub(crate) const MAX_PENDING_BYTES: usize = 8 << 20;
 
 /// Takes jobs, and passes each result on in turn.
 pub(crate) struct Workers<'a, Job, Done, E> {

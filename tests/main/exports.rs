@@ -42,8 +42,27 @@ fn exact_repeats_are_dropped_whatever_their_layout_and_other_releases_of_one_id_
 
     site.run("export get --to out.jsonl.gz").exits(0);
     let (file, mut unzipped) = (fs::File::open(site.folder.path().join("out.jsonl.gz")).unwrap(), String::new());
-    flate2::read::GzDecoder::new(file).read_to_string(&mut unzipped).unwrap();
+    flate2::read::MultiGzDecoder::new(file).read_to_string(&mut unzipped).unwrap();
     assert_eq!(unzipped, lines);
+}
+
+#[test]
+fn files_of_any_size_come_out_whole_and_nulls_are_no_loss() {
+    let (site, filler) = (Site::new(), "x".repeat(300_000));
+    for page in 1..=6 {
+        let title = if page == 3 { "" } else { &filler };
+        let releases = (0..8).map(|index| json!({"id": page * 8 + index, "title": title}));
+        let releases: Vec<_> = releases.chain([Value::Null]).collect();
+        let next = format!("https://p.example/{}", page + 1);
+        site.serve(&format!("https://p.example/{page}"), json!({"releases": releases, "links": {"next": next}}));
+    }
+    site.serve("https://p.example/7", package(&[]));
+    site.crawl(GET).exits(0);
+    let ran = site.run("export get --to -").exits(0);
+    let mut ids: Vec<_> = values(&ran.stdout).iter().map(|release| release["id"].as_u64().unwrap()).collect();
+    assert!(ids.chunks(8).all(|page| page.is_sorted()));
+    ids.sort_unstable();
+    assert_eq!(ids, Vec::from_iter(8..56));
 }
 
 #[test]

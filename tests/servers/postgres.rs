@@ -153,9 +153,13 @@ fn records_give_their_compiled_releases() {
 
 #[test]
 fn what_jsonb_refuses_does_not_fail_the_load() {
-    let scene = Scene::crawled(r#"{"releases": [{"id": "a\u0000b\\u0000\ud800", "n": 12345678901234567890.10}]}"#);
-    scene.export("").exits(0).says("characters that jsonb can't hold");
+    let scene = Scene::crawled(
+        r#"{"releases": [{"id": "a\u0000b\\u0000\ud800", "n": 12345678901234567890.10,
+        "vast": ["1e999999,", -1.5E-999999]}]}"#,
+    );
+    scene.export("").exits(0).says("as jsonb can't hold");
     assert_eq!(scene.sql("SELECT data ->> 'id', data -> 'n' FROM demo"), "ab\\u0000\u{FFFD}|12345678901234567890.10");
+    assert_eq!(scene.sql("SELECT data -> 'vast' FROM demo"), r#"["1e999999,", "-1.5E-999999"]"#);
     scene.export("").exits(0).says("0 added");
 }
 

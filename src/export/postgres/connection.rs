@@ -68,7 +68,9 @@ impl Database {
         if let (None, Some(user)) = (config.get_user(), variable("PGUSER")) {
             config.user(user);
         }
-        if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD").or_else(|| password_for(&config))) {
+        if let (None, Some(password)) =
+            (config.get_password(), variable("PGPASSWORD").or_else(|| password_for(&config)))
+        {
             config.password(password);
         }
         Ok(Route { config, verify, root_certificates })

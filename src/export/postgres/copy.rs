@@ -17,9 +17,17 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// What may be a number with a long exponent, and the same outside of any string.
+static EXPONENTS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [r"[0-9][eE][+-]?[0-9]{5,}[,\]}]", r#""(?:[^"\\]|\\.)*"|-?[0-9.]+[eE][+-]?(?<exponent>[0-9]{5,})"#]
+        .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+});
+/// `jsonb` holds 16,383 digits after the point.
+const GREATEST_EXPONENT: u32 = 16_000;
+
 pub(super) struct Rows {
     buffer: BytesMut,
-    /// How many had characters that `jsonb` can't hold.
+    /// How many had something that `jsonb` can't hold.
     pub mended: u64,
 }
 
@@ -30,7 +38,8 @@ impl Rows {
 
     /// Adds a row, and gives a chunk to send if there is enough for one.
     pub fn add(&mut self, json: &str) -> io::Result<Option<Bytes>> {
-        let storable = storable(json);
+        let quoted = with_vast_numbers_quoted(json);
+        let storable = storable(&quoted);
         self.mended += u64::from(storable != json);
         self.buffer.put_i16(1);
         self.buffer.put_i32(i32::try_from(storable.len() + 1).map_err(io::Error::other)?);
@@ -44,6 +53,17 @@ impl Rows {
         self.buffer.put_i16(-1);
         self.buffer.split().freeze()
     }
+}
+
+fn with_vast_numbers_quoted(json: &str) -> Cow<'_, str> {
+    let [likely, exact] = &*EXPONENTS;
+    if !likely.is_match(json) {
+        return json.into();
+    }
+    exact.replace_all(json, |found: &Captures<'_>| match found.name("exponent").map(|digits| digits.as_str().parse()) {
+        None | Some(Ok(..=GREATEST_EXPONENT)) => found[0].to_owned(),
+        Some(_) => format!("\"{}\"", &found[0]),
+    })
 }
 
 /// Valid JSON without its NUL characters, and with U+FFFD for each half of a surrogate pair that stands alone.

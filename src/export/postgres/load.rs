@@ -106,10 +106,8 @@ fn copy(waiter: &Waiter<'_>, transaction: &Transaction<'_>, source: &Source) -> 
     waiter.wait(sink.send(rows.end()))?;
     waiter.wait(sink.as_mut().finish())?;
     if rows.mended > 0 {
-        tracing::warn!(
-            "rows that lost characters that jsonb can't hold (NUL, or half a surrogate pair): {}",
-            rows.mended
-        );
+        let what = "NUL, half a surrogate pair, or a number out of range";
+        tracing::warn!("rows that were changed, as jsonb can't hold {what}: {}", rows.mended);
     }
     Ok(tally)
 }

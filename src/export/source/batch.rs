@@ -3,13 +3,16 @@
 use std::ops::{Range, RangeInclusive};
 use std::{io, mem};
 
+use crossbeam_channel::Sender;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::compact::compact;
 use super::files::DataFile;
 use super::{Form, Selection};
-use crate::model::Granularity;
+use crate::json::{self, Walker};
 use crate::model::settings::Limits;
+use crate::model::{Body, Granularity};
 use crate::ocds::compile::{instant, pick};
 use crate::ocds::upgrade::upgrade_entry;
 use crate::ocds::{List, Version};
@@ -17,6 +20,9 @@ use crate::pipelines::{Found, read_entries};
 
 /// How much of a large file is handed on at a time.
 const PART_BYTES: usize = 512 << 10;
+
+/// How much of a value a warning quotes.
+const QUOTED_BYTES: usize = 60;
 
 /// The entries of a file, or of a part of one.
 #[derive(Default)]
@@ -63,16 +69,22 @@ impl Reader {
         batch
     }
 
-    /// Reads a file of any size.
-    pub fn read_in_parts(&self, file: &DataFile, mut take: impl FnMut(Batch) -> io::Result<()>) -> io::Result<()> {
+    /// Reads a file of any size, for as long as its parts are taken.
+    pub fn read_in_parts(&self, file: &DataFile, parts: &Sender<Batch>) {
         let empty = || Batch::of(file, 2 * PART_BYTES);
         let mut batch = empty();
         let hand_on = |batch: &mut Batch| {
             let is_full = batch.text.len() + 100 * batch.problems.len() >= PART_BYTES;
-            if is_full { take(mem::replace(batch, empty())) } else { Ok(()) }
+            if is_full {
+                parts.send(mem::replace(batch, empty())).map_err(|_| io::ErrorKind::Other.into())
+            } else {
+                Ok(())
+            }
         };
-        self.fill(file, &mut batch, hand_on)?;
-        take(batch)
+        if let Err(error) = self.fill(file, &mut batch, hand_on) {
+            batch.problems.push(super::files::unreadable(error));
+        }
+        parts.send(batch).ok();
     }
 
     fn fill(
@@ -88,6 +100,9 @@ impl Reader {
                 return Ok(());
             }
         };
+        if file.is_listed() && !file.is_small() && !self.needs_versions() {
+            return self.fill_in_one_pass(&body, batch, after_each);
+        }
         let mut version = Version::default();
         read_entries(&body, self.limits, |found| {
             match found {
@@ -97,13 +112,46 @@ impl Reader {
                 }
                 Found::Release(entry) => self.add(batch, entry.text, List::Releases, version),
                 Found::Record(entry) => self.add_record(batch, entry.text, version),
-                Found::Other(entry) => {
-                    batch.problems.push(format!("{}: left out, because it is no release or record", entry.place));
-                }
+                Found::Other(entry) => batch.leave_out(entry.text),
                 Found::Unreadable(error) => batch.problems.push(format!("left out: {error}")),
             }
             after_each(batch)
         })
+    }
+
+    fn needs_versions(&self) -> bool {
+        self.selection.version.is_none() && (self.selection.upgrade || self.selection.form == Form::Compiled)
+    }
+
+    /// Reads what is known to be one valid package, without first looking through it for its version.
+    fn fill_in_one_pass(
+        &self,
+        package: &Body,
+        batch: &mut Batch,
+        mut after_each: impl FnMut(&mut Batch) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut walk = || {
+            let mut walker = Walker::of(package, self.limits.max_value)?;
+            let mut members = walker.object()?;
+            while let Some(key) = members.next(&mut walker)? {
+                let list = [List::Releases, List::Records].into_iter().find(|list| list.key() == key.name());
+                let (Some(list), Some(b'[')) = (list, walker.peek()?) else {
+                    walker.skip()?;
+                    continue;
+                };
+                let mut items = walker.array()?;
+                while items.next(&mut walker)? {
+                    match (walker.value()?, list) {
+                        (other, _) if !other.starts_with('{') => batch.leave_out(other),
+                        (release, List::Releases) => self.add(batch, release, list, Version::default()),
+                        (record, List::Records) => self.add_record(batch, record, Version::default()),
+                    }
+                    after_each(batch)?;
+                }
+            }
+            Ok(())
+        };
+        walk().map_err(io::Error::other::<json::Error>)
     }
 
     fn add_record(&self, batch: &mut Batch, record: &str, version: Version) {
@@ -153,6 +201,14 @@ impl Batch {
     fn of(file: &DataFile, capacity: usize) -> Self {
         Self { file: file.path.display().to_string(), text: String::with_capacity(capacity), ..Self::default() }
     }
+
+    /// Notes a value that is no release or record, unless it is null.
+    fn leave_out(&mut self, json: &str) {
+        if json != "null" {
+            let start = json[..json.floor_char_boundary(QUOTED_BYTES)].replace(char::is_control, " ");
+            self.problems.push(format!("left out, because it is no release or record: {start}"));
+        }
+    }
 }
 
 /// A record's compiled release, or else the items of its `releases`.
@@ -169,49 +225,4 @@ fn releases_of(record: &str) -> Vec<&str> {
 fn date_of(release: &str) -> Option<u128> {
     let [date] = pick(release, ["date"]);
     instant(&serde_json::from_str::<String>(date?).ok()?)
-}
-
-/// Appends a valid JSON object without the white space between its tokens, so that layout can't hide a repeat.
-///
-/// An object that is on one line, with no space around its first name, is taken to be compact already.
-fn compact(json: &str, out: &mut String) {
-    let bytes = json.as_bytes();
-    let is_spaced = bytes.iter().skip_while(|byte| **byte != b':').nth(1) == Some(&b' ') || json.starts_with("{ ");
-    if !is_spaced && memchr::memchr2(b'\n', b'\r', bytes).is_none() {
-        return out.push_str(json);
-    }
-    let (mut kept_from, mut at) = (0, 0);
-    while let Some(byte) = bytes.get(at) {
-        if *byte == b'"' {
-            at += 1;
-            while let Some(byte) = bytes.get(at).filter(|byte| **byte != b'"') {
-                at += if *byte == b'\\' { 2 } else { 1 };
-            }
-            at += 1;
-        } else if byte.is_ascii_whitespace() {
-            out.push_str(&json[kept_from..at]);
-            at += bytes[at..].iter().take_while(|byte| byte.is_ascii_whitespace()).count();
-            kept_from = at;
-        } else {
-            at += 1;
-        }
-    }
-    out.push_str(&json[kept_from..]);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_layout_compacts_to_the_same_text() {
-        let tight = r#"{"a":"é \" \\","b":[1.50,{}]}"#;
-        for json in
-            [tight, r#"{"a": "é \" \\", "b": [1.50, { }]}"#, "{\r\n\t\"a\" :\"é \\\" \\\\\",\n\"b\":[1.50,{}]\n}"]
-        {
-            let mut out = String::new();
-            compact(json, &mut out);
-            assert_eq!(out, tight);
-        }
-    }
 }

@@ -11,7 +11,7 @@ use crate::export::is_hidden;
 use crate::model::Body;
 
 /// A larger file is read a part at a time.
-const LARGEST_HELD: u64 = 4 << 20;
+const LARGEST_HELD: u64 = 2 << 20;
 
 const DAMAGED: &str =
     "left out, because it has changed since it was stored; `crawl status --verify` marks it to be fetched again";
@@ -60,6 +60,11 @@ pub(in crate::export) fn each(crawl: &Path, mut visit: impl FnMut(DataFile) -> i
 impl DataFile {
     pub fn is_small(&self) -> bool {
         self.size <= LARGEST_HELD
+    }
+
+    /// Whether a journal has it, which means that it was a valid package when it was stored.
+    pub fn is_listed(&self) -> bool {
+        !matches!(self.expected, Expected::Unlisted)
     }
 
     pub fn is_known_damaged(&self) -> bool {

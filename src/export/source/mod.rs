@@ -3,7 +3,9 @@
 //! Files are read on every core, in the order that they were stored. Repeats are dropped on the calling thread.
 
 mod batch;
+mod compact;
 pub(super) mod files;
+mod in_order;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,11 +16,10 @@ use crate::model::settings::Limits;
 use crate::model::{Kind, Period};
 use crate::ocds::compile::{self, Releases};
 use crate::ocds::flatten::Subject;
-use crate::ocds::parallel::in_order;
 use crate::ocds::schema::Schema;
 use crate::ocds::{Package, Part, Seen, Version, Visit};
-use batch::{Batch, Reader};
-use files::DataFile;
+use batch::Reader;
+use in_order::each_batch;
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -71,12 +72,6 @@ pub struct Source {
     summary: Option<Summary>,
     selection: Selection,
     limits: Limits,
-}
-
-/// A file that a worker reads, or part of one that was too large for that.
-enum Job {
-    Read(DataFile),
-    Ready(Batch),
 }
 
 impl Source {
@@ -162,38 +157,23 @@ impl Source {
     ) -> io::Result<Tally> {
         let reader = Reader::new(self.selection, self.limits);
         let (mut tally, mut seen) = (Tally::default(), Seen::new());
-        in_order(
-            |workers| {
-                files::each(&self.directory, |file| match usize::try_from(file.size) {
-                    Ok(size) if file.is_small() => workers.submit(Job::Read(file), size),
-                    _ => reader.read_in_parts(&file, |batch| {
-                        let size = batch.text.len();
-                        workers.submit(Job::Ready(batch), size)
-                    }),
-                })
-            },
-            |job| match job {
-                Job::Read(file) => reader.read(&file),
-                Job::Ready(batch) => batch,
-            },
-            |batch| {
-                watch(Step::Read(batch.entries.len() as u64))?;
-                batch.problems.iter().for_each(|problem| tracing::warn!("{}: {problem}", batch.file));
-                tally.lost += batch.problems.len() as u64;
-                tally.records += batch.records;
-                tally.trimmed += batch.trimmed;
-                tally.undated += batch.undated;
-                for entry in &batch.entries {
-                    if seen.insert(entry.digest).map_err(io::Error::other)? {
-                        tally.entries += 1;
-                        each(&batch.text[entry.span.clone()], entry, &batch.file)?;
-                    } else {
-                        tally.repeats += 1;
-                    }
+        each_batch(&self.directory, &reader, |batch| {
+            watch(Step::Read(batch.entries.len() as u64))?;
+            batch.problems.iter().for_each(|problem| tracing::warn!("{}: {problem}", batch.file));
+            tally.lost += batch.problems.len() as u64;
+            tally.records += batch.records;
+            tally.trimmed += batch.trimmed;
+            tally.undated += batch.undated;
+            for entry in &batch.entries {
+                if seen.insert(entry.digest).map_err(io::Error::other)? {
+                    tally.entries += 1;
+                    each(&batch.text[entry.span.clone()], entry, &batch.file)?;
+                } else {
+                    tally.repeats += 1;
                 }
-                Ok(())
-            },
-        )?;
+            }
+            Ok(())
+        })?;
         Ok(tally)
     }
 }

@@ -17,6 +17,9 @@ const MAX_SHEET_NAME: usize = 31;
 /// A generous guess at the bytes of XML around a cell.
 const CELL_MARKUP: u64 = 80;
 
+/// Higher levels take much longer, for a file that is little smaller.
+const COMPRESSION: u8 = 3;
+
 /// The narrowest and widest columns, in characters.
 const WIDTHS: (usize, usize) = (8, 50);
 
@@ -51,7 +54,7 @@ pub fn write(work: Work<'_>, path: &Path) -> Result<()> {
     }
     // Older programs can't open ZIP64, so it is only for a workbook that may need it.
     book.workbook.use_zip_large_file(size > u32::MAX.into());
-    Ok(book.workbook.save(path)?)
+    Ok(book.workbook.set_zip_compression_level(COMPRESSION).save(path)?)
 }
 
 impl Book {

@@ -88,7 +88,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         crawl, out = make_crawl(args, Path(folder)), Path(folder) / "out"
         print(f"{sum(file.stat().st_size for file in crawl.glob('*/*.json')) / 1e6:,.0f} MB of made-up releases\n")
-        print("| Export | Wall s | CPU s | Peak MB | Beside | Wall s | CPU s | Peak MB | Our wall ÷ its | Our CPU ÷ its |")
+        print("| Export | Wall s | CPU s | Peak MB | Beside | Wall s | CPU s | Peak MB | Wall ratio | CPU ratio |")
         print("| --- | ---: | ---: | ---: | --- | ---: | ---: | ---: | ---: | ---: |")
         for name, *tools in (work for work in plan(args, crawl, out) if work[0] in args.only):
             runs = [[cost_of(tool, out) for tool in tools] for _ in range(1 if name == "postgresql" else args.runs)]

@@ -21,9 +21,19 @@ impl Rewrite for FileNamesLayer {
         let local_name = || Some(Formatter::from(request.url.to_file_path().ok()?.file_name()?.to_str()?));
         let local = if request.url.scheme() == "file" { local_name() } else { None };
         let rule = request.name.clone().or(local).unwrap_or(formatters::components(-1));
-        let name = if self.adds_json { rule.file_name(&request.url) } else { rule.bare_name(&request.url) };
+        let name = match rule {
+            _ if self.adds_json => rule.file_name(&request.url),
+            Formatter::Components { .. } | Formatter::Join(_) => unescaped(rule.bare_name(&request.url)),
+            _ => rule.bare_name(&request.url),
+        };
         request.named(name)
     }
+}
+
+/// `Annual%20report.pdf` as a browser would save it.
+fn unescaped(name: String) -> String {
+    let decoded = percent_encoding::percent_decode_str(&name).decode_utf8();
+    decoded.map_or_else(|_| name.clone(), |decoded| decoded.replace(['/', '\\'], "_"))
 }
 
 tower_layer!(FileNamesLayer: Rewrite);

@@ -11,6 +11,7 @@ mod cache;
 mod challenge;
 mod cookies;
 mod date_range;
+mod fallbacks;
 mod file_names;
 mod hosts;
 mod liveness;
@@ -37,6 +38,7 @@ pub use cache::{Cache, CacheEntry, CacheError, CacheFilter, CacheLayer, normal_u
 pub use challenge::ChallengeLayer;
 pub use cookies::CookiesLayer;
 pub use date_range::DateRangeLayer;
+pub use fallbacks::FallbacksLayer;
 pub use file_names::FileNamesLayer;
 pub use hosts::Hosts;
 pub use layer::{Around, Middleware, Rewrite, Rewriting};
@@ -76,6 +78,8 @@ pub fn fetcher(
     let stack = ServiceBuilder::new()
         // A hit costs the host nothing, so it skips robots.txt and every delay.
         .layer(CacheLayer::new(&description.name, settings, &network.route, vault.clone()))
+        // Outside the retries: another address is tried before any wait.
+        .layer(FallbacksLayer::new(vault.clone()))
         // Outside the throttle: each attempt waits its turn.
         .layer(RetryLayer::new(settings.retry.clone()))
         // Outside robots.txt and the throttle: a hop may change host.

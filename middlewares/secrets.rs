@@ -24,6 +24,13 @@ impl Rewrite for SecretsLayer {
             self.vault.trust(&request.url);
         }
         self.vault.conceal(&mut request);
+        for url in &mut request.fallbacks {
+            let mut other = Request::get(url.clone());
+            other.handling.first = request.handling.first;
+            self.vault.conceal(&mut other);
+            *url = other.url;
+            request.perishable |= other.perishable;
+        }
         request
     }
 }

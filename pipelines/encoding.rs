@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::filter::filtered;
+use crate::model::text::named;
 use crate::model::{Body, Content, Fault, Stage, Workspace};
 
 /// Stands before a byte that its encoding doesn't allow. It is never valid UTF-8, so validation refuses the line or
@@ -43,15 +44,6 @@ impl Stage for Text {
         };
         Ok(if encoding == UTF_8 { text } else { transcode(text, encoding) })
     }
-}
-
-/// Takes the labels of the WHATWG Encoding Standard, and Python's spellings of them, such as `latin-1` and `utf_8`.
-fn named(label: &str) -> Result<&'static Encoding, String> {
-    let hyphenated = label.to_ascii_lowercase().replace('_', "-").replace("-sig", "");
-    let spellings = [label, &hyphenated, &hyphenated.replace('-', "")];
-    let known = spellings.iter().find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-    known
-        .ok_or_else(|| format!("names {label:?}, which isn't an encoding such as iso-8859-1, windows-1252 or utf-16le"))
 }
 
 fn without_start(content: Content, length: usize) -> Content {

@@ -1,11 +1,10 @@
 //! One payload's way through the stages.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
-use super::store::Writer;
 use super::unpack::{Sink, Unit, Unpacker, foreign_type, in_parallel};
-use super::{Stages, keyed, names, split};
+use super::{Stages, keyed, names, plain, split};
 use crate::model::{Cause, Fault, File, FileError, Halt, Invalid, Kind, Scratch, Store, Workspace};
 
 /// A payload, and where it goes.
@@ -17,7 +16,7 @@ pub(super) struct Job<'a> {
 
 impl Job<'_> {
     pub fn run(&self) -> Result<(), Halt> {
-        let stored = if self.stages.recipe.kind == Kind::Files { self.copy() } else { self.unpack() };
+        let stored = if self.stages.recipe.kind == Kind::Files { plain::store(self) } else { self.unpack() };
         match stored {
             Ok(()) => Ok(()),
             Err(Fault::Unit(error) | Fault::Halt(Halt::Rejected(error))) => Err(Halt::Rejected(self.judge(error)?)),
@@ -33,18 +32,6 @@ impl Job<'_> {
     /// `reader`, which fails once the crawl is stopping.
     pub fn watch<R: Read>(&self, reader: R) -> impl Read + use<'_, R> {
         Watched { reader, store: self.store }
-    }
-
-    fn copy(&self) -> Result<(), Fault> {
-        let mut writer = Writer::new(self.store, self.payload.name.clone(), String::new())?;
-        match self.payload.body.in_memory() {
-            Some(bytes) => writer.put(bytes)?,
-            None => {
-                let source = writer.tee(self.watch(self.payload.body.reader()?));
-                io::copy(&mut BufReader::with_capacity(256 * 1024, source), &mut io::sink())?;
-            }
-        }
-        Ok(self.store.keep(writer.finish(1))?)
     }
 
     fn unpack(&self) -> Result<(), Fault> {

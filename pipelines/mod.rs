@@ -11,6 +11,7 @@
 //! | `validate` | checks that it is JSON, and of the declared kind |
 //! | `package` | wraps, merges and resizes |
 //! | `keyed` | in place of those two, checks keyed records by their mapping and schema |
+//! | `plain` | keeps a plain file as it is, in place of all those |
 //! | `store` | writes files, and their digests |
 //!
 //! The first four hand on bytes, as does a program's own [`Stage`](crate::model::Stage). The rest share one walk of
@@ -25,6 +26,7 @@ mod job;
 mod keyed;
 mod names;
 mod package;
+mod plain;
 mod recipe;
 mod repair;
 mod root_path;
@@ -57,7 +59,11 @@ pub struct Stages {
 impl Stages {
     /// Checks a format. With a `sample`, no package holds more than that many entries, and each is kept once it is full.
     pub fn new(format: &Format, limits: Limits, sample: Option<u64>) -> Result<Self, String> {
-        Ok(Self { recipe: Recipe::new(format, limits)?, limits, sample: sample.filter(|size| *size > 0) })
+        Ok(Self {
+            recipe: Recipe::new(format, limits).map_err(|mistake| format!("{}{mistake}", format.written_at))?,
+            limits,
+            sample: sample.filter(|size| *size > 0),
+        })
     }
 }
 

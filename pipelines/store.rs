@@ -77,6 +77,13 @@ impl Write for Digest {
     }
 }
 
+/// The draft of a plain file at `path` that holds, or is about to hold, these bytes.
+pub(super) fn draft_of(name: String, path: TempPath, bytes: impl Read) -> io::Result<Draft> {
+    let mut digest = Digest::default();
+    io::copy(&mut BufReader::with_capacity(256 * 1024, bytes), &mut digest)?;
+    Ok(Closed { name, place: String::new(), path, entries: 1 }.draft(&digest))
+}
+
 struct Tee<'a, R> {
     source: R,
     writer: &'a mut Writer,

@@ -27,6 +27,8 @@ pub mod prelude {
 mod armenia;
 #[path = "chile/chile_compra_bulk.rs"]
 mod chile_compra_bulk;
+#[path = "international/gutenberg.rs"]
+mod gutenberg;
 #[path = "honduras/honduras_iaip.rs"]
 mod honduras_iaip;
 #[path = "honduras/honduras_oncae.rs"]
@@ -57,3 +59,5 @@ mod uganda_releases;
 mod ukraine;
 #[path = "united_states/united_states_portland.rs"]
 mod united_states_portland;
+#[path = "international/wikimedia.rs"]
+mod wikimedia;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::blocks::NextLink;
+use super::blocks::json::Pointer;
 use crate::model::{Description, Format, Output, ParseError, Plan, PlanError, Request, Response, Spider, Task, Tasks};
 
 /// Takes each of some URLs for data, and perhaps follows their next links.
@@ -24,7 +25,7 @@ impl Urls {
     /// A spider named `get`. `follow` is the JSON Pointer of each page's link to the next.
     pub fn new(urls: Vec<Url>, format: Format, follow: Option<String>) -> Self {
         let description = Description { name: "get".to_owned(), format, ..Description::default() };
-        Self { description, urls, follow: follow.map(|pointer| pointer.try_into().map(NextLink::at)) }
+        Self { description, urls, follow: follow.map(|pointer| Pointer::try_from(pointer).map(NextLink::at)) }
     }
 }
 

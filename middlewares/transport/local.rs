@@ -17,6 +17,10 @@ pub(super) fn read(request: Request) -> Result<Response, FileError> {
         io::copy(&mut file, &mut copy)?;
         Ok(Body::temporary(copy.into_temp_path()))
     };
-    let body = open().map_err(|error: io::Error| FileError::new(Cause::Request, format!("can't be read: {error}")))?;
-    Ok(Response::new(request, 200, body))
+    match open() {
+        Ok(body) => Ok(Response::new(request, 200, body)),
+        // A spider that counts its way through files can then tell their end, as on the web.
+        Err(error) if io::Error::kind(&error) == io::ErrorKind::NotFound => Ok(Response::new(request, 404, "")),
+        Err(error) => Err(FileError::new(Cause::Request, format!("can't be read: {error}"))),
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
@@ -14,6 +15,8 @@ use crate::model::{Body, Cause, FileError, Meter, Request, Response, SpoolWriter
 
 /// How much is read of an error page, a redirect or a robots.txt, and held in memory of a body with no spool.
 const SMALL: usize = 1 << 20;
+/// A download of this size is announced before it starts.
+const LARGE: u64 = 100_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Receiver {
@@ -96,6 +99,11 @@ impl Receiver {
         let length = answer.content_length();
         if is_data && length.is_some_and(|length| size.saturating_add(length) > self.max_download) {
             return Err(too_large());
+        }
+        if let Some(total) = length.map(|length| size.saturating_add(length)).filter(|total| *total >= LARGE) {
+            let [total, held] = [total, size].map(|bytes| ByteSize(bytes).display().si());
+            let rest = if size > 0 { format!(", continuing after {held}") } else { String::new() };
+            tracing::info!("downloading {}: {total}{rest}", response.request.file_name());
         }
         let threshold = handling.spool.as_ref().map_or(SMALL, |spool| spool.threshold());
         if let (Sink::Memory(buffer), Some(length)) = (&mut sink, length) {

@@ -59,7 +59,7 @@ impl Spider for Armenia {
         if let Step::Probe(search) = step {
             return Search { high: Some(offset(response)?), ..search }.go_on(response, out);
         }
-        let next = NextLink { required: true, ..NextLink::at(Pointer::new("/next_page/uri")) };
+        let next = NextLink { required: Some(true), ..NextLink::at(Pointer::new("/next_page/uri")) };
         if let Some(url) = next.after(matches!(step, Step::First), response, out)? {
             out.follow(page(Request::get(url)), Step::Page);
         }

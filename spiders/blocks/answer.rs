@@ -2,28 +2,25 @@
 
 use serde::Deserialize;
 
-use super::json::{self, Pointer};
+use super::{Seen, Spot, json};
 use crate::model::{Cause, FileError, ParseError, Response};
 
 /// An error that comes with status 200.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ErrorAnswer {
-    /// The member that only an error has. It doesn't count if it is null, empty or `false`.
-    pub at: Pointer,
-    /// The member that holds the error's own status.
-    pub status: Option<Pointer>,
+    /// What only an error has. It doesn't count if it is null, empty or `false`.
+    pub at: Spot,
+    /// Where the error's own status is.
+    pub status: Option<Spot>,
 }
 
 impl ErrorAnswer {
     /// Fails if `response` is that error.
     pub fn check(&self, response: &Response) -> Result<(), ParseError> {
-        let pointers: Vec<_> = [&self.at].into_iter().chain(&self.status).collect();
-        let mut found = json::members(response, &pointers)?.into_iter();
-        let Some(text) = found.next().flatten().filter(|text| !matches!(text.as_str(), "" | "false")) else {
-            return Ok(());
-        };
-        let status = found.next().flatten().and_then(|status| status.parse::<u16>().ok());
+        let [error, status] = Spot::see_all(response, [Some(&self.at), self.status.as_ref()])?;
+        let Some(Seen { text, .. }) = error.filter(Seen::is_set) else { return Ok(()) };
+        let status = status.and_then(|status| status.text.parse::<u16>().ok());
         let of_status = status.map(|status| format!(" of status {status}")).unwrap_or_default();
         let message = format!("the answer is an error{of_status}: {} is {}", self.at, json::excerpt(&text));
         Err(ParseError::Fail(FileError { status, ..FileError::new(Cause::Status, message) }))

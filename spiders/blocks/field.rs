@@ -18,6 +18,13 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+impl Pattern {
+    /// Each match in `text`, or its first group.
+    pub fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.captures_iter(text).filter_map(|groups| Some(groups.get(1).or(groups.get(0))?.as_str()))
+    }
+}
+
 /// Where a value is in an entry, and what is done to it, in the order of these members.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -55,9 +62,8 @@ impl Field {
             texts = texts.iter().filter_map(|link| parameter(link, name)).collect();
         }
         for (pattern, most) in [(&self.capture, 1), (&self.capture_all, usize::MAX)] {
-            if let Some(Pattern(regex)) = pattern {
-                let matches = texts.iter().flat_map(|text| regex.captures_iter(text).take(most));
-                texts = matches.filter_map(|groups| Some(groups.get(1).or(groups.get(0))?.as_str().into())).collect();
+            if let Some(pattern) = pattern {
+                texts = texts.iter().flat_map(|text| pattern.matches(text).take(most)).map(str::to_owned).collect();
             }
         }
         if let Some((old, new)) = &self.replace {

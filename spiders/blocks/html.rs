@@ -1,5 +1,6 @@
-//! Web pages: CSS selectors, and forms as a browser submits them.
+//! Web pages: CSS selectors, and links by their text.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Deref;
 
@@ -7,8 +8,9 @@ use scraper::{ElementRef, Html, Selector};
 use serde::Deserialize;
 use url::Url;
 
+pub use super::form::Form;
 use super::{json, link};
-use crate::model::{ParseError, Request, Response};
+use crate::model::{Content, ParseError, Response, count};
 
 /// A CSS selector, which remembers how it was written.
 #[derive(Clone, Debug, Deserialize)]
@@ -67,15 +69,44 @@ pub(super) fn outline(response: &Response) -> String {
     parse(response).map_or_else(|error| error.to_string(), |page| summary(&page))
 }
 
-fn summary(page: &Html) -> String {
+pub(super) fn summary(page: &Html) -> String {
     let links = page.root_element().descendent_elements().filter(|element| element.attr("href").is_some()).count();
     let words: Vec<_> = page.root_element().text().flat_map(str::split_whitespace).take(40).collect();
-    format!("a page with {links} links that reads {:?}", json::excerpt(&words.join(" ")))
+    format!("a page with {} that reads {:?}", count(links as u64, "links"), json::excerpt(&words.join(" ")))
+}
+
+/// What the links of a response are relative to: a web page's `<base>`, or else its own address.
+pub fn base(response: &Response) -> Url {
+    let stated = || {
+        let head = Content::from(response.body.clone()).head(32 << 10).ok()?;
+        let is_page = head.trim_ascii_start().starts_with(b"<") || response.is_html();
+        is_page.then(|| head.windows(5).find(|tag| tag.eq_ignore_ascii_case(b"<base")))??;
+        let page = Html::parse_document(&String::from_utf8_lossy(&head));
+        link(&response.url, page.select(&*Css::new("base[href]").ok()?).next()?.attr("href")?).ok()
+    };
+    stated().unwrap_or_else(|| response.url.clone())
+}
+
+/// The link whose text holds `wanted`: as it is written, or else in any case. The shortest text wins, and then the
+/// longest address. A link with no text goes by its title or its image's.
+pub fn link_by_text<'a>(page: &'a Html, wanted: &str) -> Option<ElementRef<'a>> {
+    let plain = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (wanted, lowered) = (plain(wanted), plain(wanted).to_lowercase());
+    let rank = |link: ElementRef<'a>| {
+        let href = link.attr("href").map(str::trim).filter(|href| !href.is_empty() && !href.starts_with('#'))?;
+        let mut labels = link.descendent_elements().filter_map(|part| part.attr("title").or(part.attr("alt")));
+        let text = Some(plain(&link.text().collect::<String>())).filter(|text| !text.is_empty());
+        let text = text.or_else(|| labels.next().map(plain)).filter(|text| text.to_lowercase().contains(&lowered))?;
+        Some(((!text.contains(&wanted), text.chars().count(), Reverse(href.len())), link))
+    };
+    let links = page.root_element().descendent_elements().filter(|element| element.value().name() == "a");
+    links.filter_map(rank).min_by_key(|(rank, _)| *rank).map(|(_, link)| link)
 }
 
 /// A place within an element: `td.name` for text, `a@href` for an attribute, and no selector for the element itself.
-#[derive(Clone, Debug)]
-pub(super) struct Place {
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Place {
     within: Option<Css>,
     attribute: Option<String>,
 }
@@ -93,98 +124,29 @@ impl TryFrom<String> for Place {
 }
 
 impl Place {
-    pub(super) fn texts(&self, element: ElementRef<'_>) -> Vec<String> {
-        let read = |element: ElementRef<'_>| match &self.attribute {
-            Some(name) => element.attr(name).map(|value| value.trim().to_owned()),
-            None => Some(element.text().collect::<String>().trim().to_owned()),
+    /// The texts at this place within `element`.
+    pub fn texts(&self, element: ElementRef<'_>) -> Vec<String> {
+        self.find(element).map(|(_, text)| text).collect()
+    }
+
+    /// Each of those texts, with its element.
+    pub(super) fn find<'a>(&'a self, element: ElementRef<'a>) -> impl Iterator<Item = (ElementRef<'a>, String)> {
+        let read = |element: ElementRef<'a>| match &self.attribute {
+            Some(name) => element.attr(name).map(|value| (element, value.trim().to_owned())),
+            None => Some((element, element.text().collect::<String>().trim().to_owned())),
         };
-        match &self.within {
-            Some(css) => element.select(css).filter_map(read).collect(),
-            None => read(element).into_iter().collect(),
-        }
+        let within = self.within.iter().flat_map(move |css| element.select(css));
+        within.chain(self.within.is_none().then_some(element)).filter_map(read)
+    }
+
+    pub(super) fn is_attribute(&self) -> bool {
+        self.attribute.is_some()
     }
 }
 
-/// A form, with the values that a browser would send.
-#[derive(Clone, Debug)]
-pub struct Form {
-    /// Where it is sent.
-    pub action: Url,
-    /// Whether it is sent by POST, rather than in a query.
-    pub is_post: bool,
-    /// Its fields, in order.
-    pub fields: Vec<(String, String)>,
-}
-
-impl Form {
-    /// The first form in a response that matches `css`.
-    pub fn find(response: &Response, css: &Css) -> Result<Self, ParseError> {
-        let page = parse(response)?;
-        let form = require(&page, css)?[0];
-        let controls = form.descendent_elements().filter(|control| control.attr("disabled").is_none());
-        let named =
-            controls.filter_map(|control| Some((control.attr("name").filter(|name| !name.is_empty())?, control)));
-        Ok(Self {
-            action: link(&response.url, form.attr("action").unwrap_or_default())?,
-            is_post: form.attr("method").is_some_and(|method| method.eq_ignore_ascii_case("post")),
-            fields: named
-                .flat_map(|(name, control)| sent(control).into_iter().map(move |v| (name.into(), v)))
-                .collect(),
-        })
-    }
-
-    /// With this field, in place of any of that name.
-    pub fn with(mut self, name: &str, value: String) -> Self {
-        self.fields.retain(|(other, _)| other != name);
-        self.fields.push((name.to_owned(), value));
-        self
-    }
-
-    /// The request that submits it.
-    pub fn request(mut self) -> Request {
-        if self.is_post {
-            return Request::post(self.action).form(self.fields);
-        }
-        self.action.query_pairs_mut().clear().extend_pairs(self.fields);
-        Request::get(self.action)
-    }
-}
-
-/// The values that a control sends.
-fn sent(control: ElementRef<'_>) -> Vec<String> {
-    let value_or = |default: &str| vec![control.attr("value").unwrap_or(default).to_owned()];
-    let kind = control.attr("type").unwrap_or_default().to_ascii_lowercase();
-    match (control.value().name(), kind.as_str()) {
-        ("input", "submit" | "image" | "reset") => Vec::new(),
-        ("input", "checkbox" | "radio") if control.attr("checked").is_none() => Vec::new(),
-        ("input", "checkbox" | "radio") => value_or("on"),
-        ("input", _) => value_or(""),
-        ("textarea", _) => vec![control.text().collect()],
-        ("select", _) => {
-            let options = || control.descendent_elements().filter(|option| option.value().name() == "option");
-            let mut chosen: Vec<_> = options().filter(|option| option.attr("selected").is_some()).collect();
-            if control.attr("multiple").is_none() {
-                chosen = chosen.pop().or_else(|| options().next()).into_iter().collect();
-            }
-            let label = |option: &ElementRef<'_>| option.text().collect::<String>().trim().to_owned();
-            chosen.iter().map(|option| option.attr("value").map_or_else(|| label(option), str::to_owned)).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_form_sends_what_a_browser_would() {
-        let page = r#"<form method=POST action="../go"><input name=a><input type=submit name=b value=x>
-            <input type=checkbox name=c><input type=checkbox name=d checked><textarea name=e>1 & 2</textarea>
-            <select name=f><option>one<option value=2 selected>two</select><select name=g><option> first </select>"#;
-        let response = Response::new(Request::get("https://example.com/a/b/".parse().unwrap()), 200, page);
-        let request = Form::find(&response, &Css::new("form").unwrap()).unwrap().with("a", "z".into()).request();
-        assert_eq!((request.method(), request.url.as_str()), ("POST", "https://example.com/a/go"));
-        assert_eq!(request.body.unwrap(), "d=on&e=1+%26+2&f=2&g=first&a=z");
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.within.iter().try_for_each(|css| css.fmt(formatter))?;
+        self.attribute.iter().try_for_each(|name| write!(formatter, "@{name}"))
     }
 }

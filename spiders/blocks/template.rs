@@ -51,11 +51,11 @@ impl From<Unusable> for PlanError {
 /// assert_eq!(url, "https://example.com/a%2Fb%20&%20c?q=a%2Fb%20%26%20c");
 /// # Ok::<(), crawl::spiders::blocks::Unusable>(())
 /// ```
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd)]
 #[serde(from = "Scalar")]
 pub struct Template(Vec<Part>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum Part {
     Text(String),
     /// `{name}`, or `{name:path}` for a value whose slashes divide a URL's path.
@@ -133,10 +133,36 @@ impl Template {
         self.fill(values, |before, value, is_path| {
             if before.contains('?') {
                 Ok(utf8_percent_encode(value, QUERY).to_string())
+            } else if before.split_once("//").is_some_and(|(_, host)| !host.contains('/')) && value.contains('@') {
+                Err(Unusable::Invalid(format!("{value:?} can't be part of a URL's host")))
             } else {
                 escape_path(value, is_path)
             }
         })
+    }
+
+    /// Filled in as the path of a stored file. A value makes no folders, unless it is written `{name:path}`.
+    pub fn path(&self, values: &Values) -> Result<String, Unusable> {
+        self.fill(values, |_, value, is_path| Ok(if is_path { value.into() } else { value.replace(['/', '\\'], "_") }))
+    }
+
+    /// Filled in as a document of this media type or extension, each value escaped if that is JSON, XML or a form.
+    pub fn document(&self, media: &str, values: &Values) -> Result<String, Unusable> {
+        match media.to_ascii_lowercase() {
+            media if media.contains("json") => self.json(values),
+            media if media.contains("xml") || media.contains("html") => {
+                self.fill(values, |_, value, _| Ok(quick_xml::escape::escape(value).into_owned()))
+            }
+            media if media.contains("urlencoded") => {
+                self.fill(values, |_, value, _| Ok(utf8_percent_encode(value, QUERY).to_string()))
+            }
+            _ => self.text(values),
+        }
+    }
+
+    /// The text before its first value.
+    pub fn start(&self) -> &str {
+        if let Some(Part::Text(text)) = self.0.first() { text } else { "" }
     }
 
     /// Filled in as JSON. Between quotation marks a value is escaped; elsewhere it is a number or a whole string.

@@ -1,8 +1,11 @@
-//! Listings in XML, such as RSS feeds.
+//! Listings in XML, such as RSS feeds, read in constant memory.
+
+use std::fmt;
 
 use quick_xml::escape::unescape;
-use quick_xml::events::Event;
+use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
+use serde::Deserialize;
 
 use super::json;
 use crate::model::{ParseError, Response};
@@ -10,76 +13,189 @@ use crate::model::{ParseError, Response};
 /// Deeper elements than this aren't those of a listing.
 const DEEPEST: usize = 64;
 
-/// One element: the text of each element and attribute in it, by its path.
-#[derive(Debug, Default)]
-pub struct Entry(Vec<(String, String)>);
+/// A way down through elements, such as `author/name`, `enclosure@url`, `*/item` or `link[rel=next]@href`. Prefixes
+/// are ignored, and an empty one is the element itself.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Path {
+    text: String,
+    /// Each name, and the attribute and value that the element must have.
+    steps: Vec<(String, Option<(String, String)>)>,
+    attribute: Option<String>,
+}
 
-impl Entry {
-    /// The texts at a path such as `link`, `author/name` or `enclosure@url`. An empty one is the element itself.
-    pub fn texts<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(other, _)| other == path).map(|(_, text)| text.trim())
+impl Path {
+    /// A path that is written in a spider's code.
+    pub fn new(text: &str) -> Result<Self, ParseError> {
+        text.to_owned().try_into().map_err(ParseError::unexpected)
     }
 }
 
-/// Calls `visit` for each element at a path from the root, such as `rss/channel/item`. Prefixes are ignored. The
-/// elements' parent must be there.
+impl TryFrom<String> for Path {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let wrong = || format!("{text:?} isn't a path such as rss/channel/item or link[rel=next]@href");
+        let local = |name: &str| {
+            let is_name = !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || "[]()@=/".contains(c));
+            is_name.then(|| name.rsplit(':').next().unwrap_or(name).to_owned()).ok_or_else(wrong)
+        };
+        let (way, attribute) = match text.rsplit_once('@').filter(|(_, name)| !name.contains(']')) {
+            Some((way, name)) => (way, Some(local(name)?)),
+            None => (text.as_str(), None),
+        };
+        let (mut rest, mut steps) = (way.strip_prefix('/').unwrap_or(way), Vec::new());
+        while !rest.is_empty() {
+            let (name, mut after) = rest.split_at(rest.find(['/', '[']).unwrap_or(rest.len()));
+            let mut test = None;
+            if let Some(bracketed) = after.strip_prefix('[') {
+                let inside;
+                (inside, after) = bracketed.split_once(']').ok_or_else(wrong)?;
+                let (key, value) = inside.trim_start_matches('@').split_once('=').ok_or_else(wrong)?;
+                test = Some((local(key)?, value.trim_matches(['"', '\'']).to_owned()));
+            }
+            steps.push((local(name)?, test));
+            rest = after.strip_prefix('/').unwrap_or(after);
+        }
+        Ok(Self { text, steps, attribute })
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text)
+    }
+}
+
+/// One element, and all that is in it.
+#[derive(Debug, Default)]
+pub struct Element {
+    name: String,
+    attributes: Vec<(String, String)>,
+    text: String,
+    children: Vec<Element>,
+}
+
+impl Element {
+    fn new(tag: &BytesStart<'_>) -> Result<Self, quick_xml::Error> {
+        let attributes = tag.attributes().flatten().map(|attribute| {
+            let value = attribute.normalized_value(XmlVersion::Implicit1_0)?;
+            Ok((attribute.key.local_name().as_ref().to_owned(), value.into_owned()))
+        });
+        let attributes = attributes.collect::<Result<_, quick_xml::Error>>()?;
+        Ok(Self { name: tag.local_name().as_ref().to_owned(), attributes, ..Self::default() })
+    }
+
+    /// The texts at a path from it.
+    pub fn texts(&self, path: &Path) -> Vec<String> {
+        let mut found = vec![self];
+        for step in &path.steps {
+            found = found.iter().flat_map(|parent| &parent.children).filter(|child| child.is(step)).collect();
+        }
+        found.into_iter().filter_map(|element| element.text_of(path)).collect()
+    }
+
+    /// Its own text, or the attribute with which `path` ends.
+    pub fn text_of(&self, path: &Path) -> Option<String> {
+        let text = path.attribute.as_ref().map_or(Some(&*self.text), |name| self.attribute(name));
+        text.map(|text| text.trim().to_owned())
+    }
+
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    fn is(&self, (name, test): &(String, Option<(String, String)>)) -> bool {
+        (name == "*" || self.name == *name)
+            && test.as_ref().is_none_or(|(key, value)| self.attribute(key) == Some(value))
+    }
+}
+
+/// What it has, for a message.
+impl fmt::Display for Element {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let attributes = self.attributes.iter().map(|(name, _)| format!("@{name}"));
+        let parts: Vec<_> = attributes.chain(self.children.iter().map(|child| child.name.clone())).collect();
+        write!(
+            formatter,
+            "<{}> with {}",
+            self.name,
+            if parts.is_empty() { "only text".into() } else { parts.join(", ") }
+        )
+    }
+}
+
+/// Calls `visit` for each element at a path from the root, such as `rss/channel/item`. Their parent must be there.
 pub fn each(
     response: &Response,
-    path: &str,
-    mut visit: impl FnMut(&Entry) -> Result<(), ParseError>,
+    path: &Path,
+    visit: impl FnMut(&Element) -> Result<(), ParseError>,
 ) -> Result<(), ParseError> {
-    let invalid =
-        |error: &dyn std::fmt::Display| ParseError::retry(format!("expected XML, but it is invalid: {error}"));
-    let text = response.text()?;
-    let mut reader = Reader::from_str(&text);
+    if walk(response, path, visit)? + 1 >= path.steps.len().max(2) {
+        return Ok(());
+    }
+    Err(ParseError::unexpected(format!("expected XML with {path}, but found {}", json::beginning(response))))
+}
+
+/// Calls `visit` for each element at a path from the root, and says how many of the path's steps were there.
+pub(super) fn walk(
+    response: &Response,
+    path: &Path,
+    mut visit: impl FnMut(&Element) -> Result<(), ParseError>,
+) -> Result<usize, ParseError> {
+    let invalid = |error: &dyn fmt::Display| {
+        ParseError::retry(format!("expected XML, but it is invalid ({error}), in {}", json::beginning(response)))
+    };
+    let mut reader = Reader::from_reader(response.text_reader()?);
     reader.config_mut().expand_empty_elements = true;
-    let wanted: Vec<String> = path.split('/').filter(|name| !name.is_empty()).map(str::to_owned).collect();
-    let parent = &wanted[..wanted.len().saturating_sub(1)];
-    let (mut names, mut texts) = (Vec::<String>::new(), Vec::<String>::new());
-    let (mut entry, mut has_parent) = (Entry::default(), false);
+    // How many elements are open, how many of those follow the path, and the most that ever did.
+    let (mut depth, mut on_path, mut reached) = (0, 0, 0);
+    let (mut entry, mut entry_start, mut buffer) = (Vec::<Element>::new(), 0, Vec::new());
     loop {
-        let within = |names: &[String]| names.strip_prefix(&wanted[..]).map(|inner| inner.join("/"));
-        let added = match reader.read_event().map_err(|error| invalid(&error))? {
-            Event::Start(_) if names.len() == DEEPEST => return Err(invalid(&"it is nested too deeply")),
+        buffer.clear();
+        let added = match reader.read_event_into(&mut buffer).map_err(|error| invalid(&error))? {
+            Event::Start(_) if depth == DEEPEST => return Err(invalid(&"it is nested too deeply")),
             Event::Start(tag) => {
-                names.push(tag.local_name().as_ref().to_owned());
-                texts.push(String::new());
-                has_parent |= names == parent || names == wanted;
-                let Some(path) = within(&names) else { continue };
-                for attribute in tag.attributes().flatten() {
-                    let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(|error| invalid(&error))?;
-                    entry.0.push((format!("{path}@{}", attribute.key.local_name().as_ref()), value.into_owned()));
+                depth += 1;
+                if depth == on_path + 1 || !entry.is_empty() {
+                    let element = Element::new(&tag).map_err(|error| invalid(&error))?;
+                    if entry.is_empty() {
+                        on_path += usize::from(path.steps.get(on_path).is_some_and(|step| element.is(step)));
+                        (reached, entry_start) = (reached.max(on_path), reader.buffer_position());
+                    }
+                    entry.extend((on_path == path.steps.len()).then_some(element));
                 }
                 continue;
             }
             Event::End(_) => {
-                entry.0.extend(within(&names).zip(texts.pop()));
-                if names == wanted {
-                    visit(&std::mem::take(&mut entry))?;
+                depth -= 1;
+                on_path = on_path.min(depth);
+                match (entry.pop(), entry.last_mut()) {
+                    (Some(_), _) if reader.buffer_position() - entry_start > response.max_value => {
+                        return Err(ParseError::too_large(response.max_value));
+                    }
+                    (Some(element), Some(parent)) => {
+                        parent.text.push_str(&element.text);
+                        parent.children.push(element);
+                    }
+                    (Some(element), None) => visit(&element)?,
+                    (None, _) => {}
                 }
-                names.pop();
                 continue;
             }
+            Event::Eof if depth > 0 => return Err(invalid(&"it is cut short")),
+            Event::Eof => return Ok(reached),
+            _ if entry.is_empty() => continue,
             Event::Text(text) => text.xml10_content().into_owned(),
             Event::CData(text) => text.xml10_content().into_owned(),
             Event::GeneralRef(name) => {
                 let written = format!("&{};", name.xml10_content());
                 unescape(&written).map_or_else(|_| written.clone(), |text| text.into_owned())
             }
-            Event::Eof if !names.is_empty() => return Err(invalid(&"it is cut short")),
-            Event::Eof => break,
             _ => continue,
         };
-        texts.last_mut().into_iter().for_each(|text| text.push_str(&added));
+        entry.last_mut().into_iter().for_each(|element| element.text.push_str(&added));
     }
-    if has_parent {
-        return Ok(());
-    }
-    Err(ParseError::unexpected(format!(
-        "expected XML with {}, but found {}",
-        parent.join("/"),
-        json::beginning(response)
-    )))
 }
 
 #[cfg(test)]
@@ -90,8 +206,8 @@ mod tests {
     fn read(body: &'static str, place: &str) -> Result<Vec<String>, ParseError> {
         let response = Response::new(Request::get("https://example.com/".parse().unwrap()), 200, body);
         let mut found = Vec::new();
-        each(&response, "rss/channel/item", |entry| {
-            found.extend(entry.texts(place).map(str::to_owned));
+        each(&response, &Path::new("rss/channel/item")?, |entry| {
+            found.extend(entry.texts(&Path::new(place)?));
             Ok(())
         })?;
         Ok(found)
@@ -103,6 +219,15 @@ mod tests {
             <item><link><![CDATA[d&e]]></link></item></channel></rss>";
         assert_eq!(read(feed, "link").unwrap(), ["a?b&c", "d&e"]);
         assert_eq!(read(feed, "e@url").unwrap(), ["x<"]);
+    }
+
+    #[test]
+    fn a_path_chooses_by_attribute_and_ignores_prefixes() {
+        let feed = "<rss><channel><item><a:link rel='self' href='1'/><a:link rel='x/y' href='2'/>
+            <title>A <b>bold</b> one</title></item></channel></rss>";
+        assert_eq!(read(feed, "atom:link[@rel='x/y']@href").unwrap(), ["2"]);
+        assert_eq!(read(feed, "title").unwrap(), ["A bold one"]);
+        assert!(Path::new("//item").is_err() && Path::new("item[1]").is_err());
     }
 
     #[test]

@@ -47,10 +47,13 @@ impl<'a> Definition<'a> {
 
     /// What the spider of that name says about itself.
     pub(super) fn description(&self, name: &str) -> Result<Description, String> {
-        let description: Description = read(&self.layers, Spanned::new(0..0, DeValue::Table(self.table.clone())))?;
+        let mut description: Description = read(&self.layers, Spanned::new(0..0, DeValue::Table(self.table.clone())))?;
         if let Some(written) = self.table.get("name").filter(|_| description.name != name) {
             let message = format!("a spider is named after its file, so this one is {name}: rename the file instead");
             return Err(self.layers.locate(written.span().start, &message));
+        }
+        if let Some(stages) = self.table.get("format").and_then(|format| format.get_ref().get("stages")) {
+            description.format.written_at = self.layers.locate(stages.span().start, "");
         }
         Ok(Description { name: name.to_owned(), ..description })
     }

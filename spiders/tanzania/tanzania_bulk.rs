@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use serde_json::json;
 
 use crate::model::{Granularity, Kind};
-use crate::spiders::blocks::{Page, PageSize, Paging};
+use crate::spiders::blocks::{Found, Page, PageSize, Paging};
 use crate::spiders::prelude::*;
 
 builtin!(
@@ -86,9 +86,9 @@ impl Spider for Tanzania {
             }
             Ok(())
         })?;
-        let at = json::Pointer::new("/recordsFilteredCount");
+        let at = json::Pointer::new("/recordsFilteredCount").into();
         let paging = Paging::Total { at, size: PageSize::Fixed(PAGE_SIZE), first: 1, max: None };
-        paging.follow((page, Some(listed)), response, out, |page, _, out| {
+        paging.follow((page, Some(&Found::of(listed))), response, out, |page, _, out| {
             out.task(self.search(Request::post(response.request.url.clone()), page, out.plan()));
             Ok(())
         })?;

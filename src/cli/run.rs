@@ -65,6 +65,11 @@ impl Run {
             let prepare =
                 |spider| crawler.prepare(spider, &Options { command, ..options.clone() }).map_err(|e| e.to_string());
             match registry.get(name).and_then(prepare) {
+                Ok(crawl)
+                    if self.all && crawl.description().is_bulk && options.sample.is_none() && !options.dry_run =>
+                {
+                    skipped.push((name, "It is very large, so it runs only when it is named.".to_owned()));
+                }
                 Ok(crawl) => crawls.push(crawl),
                 Err(reason) if self.all => skipped.push((name, reason)),
                 Err(reason) => return Err(Usage(reason).into()),

@@ -112,6 +112,8 @@ fn credentials(spider: &Description) -> Vec<String> {
         spider.credentials.iter().map(|(name, credential)| format!("Set {name}. Get it at {}", credential.from));
     let challenge = "Pass the challenge in a browser, then set CF_CLEARANCE to its cf_clearance cookie and CF_USER_AGENT to \
         its user agent. That may not be enough, since the cookie is tied to the browser.";
+    let contact = "The publisher asks for a way to reach you: set http.contact to your e-mail address or URL.";
+    let variables = variables.chain(spider.needs_contact.then(|| contact.to_owned()));
     variables.chain(matches!(spider.auth, Some(Auth::Challenge)).then(|| challenge.to_owned())).collect()
 }
 
@@ -140,14 +142,18 @@ fn preference(spider: &Description, registry: &Registry) -> Vec<String> {
 /// A command that collects a little: the source's first year or month.
 fn example(spider: &Description) -> String {
     let mut command = format!("crawl run {}", spider.name);
-    let is_needed =
-        |argument: &Argument| argument.required || (argument.values.is_empty() && argument.default.is_none());
+    let is_needed = |argument: &Argument| {
+        argument.required || (argument.values.is_empty() && argument.default.is_none() && !argument.repeatable)
+    };
     for (name, argument) in spider.arguments.iter().filter(|(_, argument)| is_needed(argument)) {
         command += &format!(" -a {name}={}", argument.values.first().map_or("VALUE", String::as_str));
     }
     if let Some((by, first)) = spider.dates.as_ref().and_then(|dates| Some((dates.by, dates.first?))) {
         let period = by.min(Granularity::YearMonth).format(first.start());
         command += &format!(" --from-date {period} --until-date {period}");
+    }
+    if spider.needs_contact {
+        command += " --set http.contact=YOUR_EMAIL";
     }
     command
 }

@@ -135,6 +135,12 @@ impl Crawler {
         let mut settings = self.config.for_spider(spider)?;
         if self.is_without_network(&settings) {
             (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
+        } else if spider.needs_contact
+            && matches!(self.network.route, Route::Direct)
+            && [Settings::default().http.contact.as_str(), ""].contains(&settings.http.contact.trim())
+        {
+            let publisher = &spider.publisher;
+            return Err(format!("{publisher} asks for a way to reach you: add --set http.contact=YOUR_EMAIL_OR_URL"));
         }
         Ok(settings)
     }
@@ -148,15 +154,18 @@ impl Crawler {
     }
 
     fn credentials(&self, spider: &Description, settings: &Settings) -> Result<BTreeMap<String, String>, Error> {
-        let value = |(name, credential): (&String, &crate::model::Credential)| {
-            // A recording or a cache has its secrets masked.
-            let found =
-                self.config.credential(name).or_else(|| self.is_without_network(settings).then(|| OMITTED.to_owned()));
-            let missing =
-                || format!("{} needs the environment variable {name}. Get one at {}", spider.name, credential.from);
-            Ok((name.clone(), found.ok_or_else(|| Error::Usage(missing()))?))
+        // A recording or a cache has its secrets masked.
+        let value = |name: &str| {
+            self.config.credential(name).or_else(|| self.is_without_network(settings).then(|| OMITTED.to_owned()))
         };
-        spider.credentials.iter().map(value).collect()
+        let missing: Vec<_> = spider.credentials.iter().filter(|(name, _)| value(name).is_none()).collect();
+        let Some((_, credential)) = missing.first() else {
+            return Ok(spider.credentials.keys().filter_map(|name| Some((name.clone(), value(name)?))).collect());
+        };
+        let names = missing.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" and ");
+        let (plural, them) = if missing.len() > 1 { ("s", "them") } else { ("", "one") };
+        let needs = format!("{} needs the environment variable{plural} {names}", spider.name);
+        Err(Error::Usage(format!("{needs}. Get {them} at {}", credential.from)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! One attempt at a request: fetch it, give the answer to the spider and the pipeline, and say what comes next.
 
+use std::io::Read;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64};
@@ -16,7 +17,7 @@ use super::journal::{Header, Journal};
 use super::ledger::Ledger;
 use super::{Control, Ending, Parts, Result};
 use crate::model::{Body, Cause, File, FileError, Halt, Handling, Invalid, ParseError, Plan, Request, Response};
-use crate::model::{Judgement, Spool, Task, Verdict};
+use crate::model::{Judgement, Spool, Task, Verdict, Verifier};
 
 /// A larger body goes to disk. A sample's goes sooner, so that it can hang up sooner.
 const IN_MEMORY: usize = 2 << 20;
@@ -164,7 +165,8 @@ impl Attempt {
                 Err(answer) => (answer, None),
                 Ok(body) => {
                     let file = File { name: self.job().request.file_name(), body };
-                    let mut storing = self.on_thread(|attempt| attempt.store(file));
+                    let mut storing =
+                        self.on_thread(|attempt| attempt.verify(&file.body).and_then(|()| attempt.store(file)));
                     let mut early = None;
                     let answer = loop {
                         tokio::select! {
@@ -232,7 +234,14 @@ impl Attempt {
         if status == 304 && response.request.handling.conditions != Default::default() {
             return self.ledger.settle_unchanged().map_err(fatal);
         }
-        let failure = FileError { expected: job.request.expected.contains(&status), ..FileError::status(status) };
+        let failure = match job.request.url.scheme() {
+            "file" => FileError::new(Cause::Request, "can't be read: there is no such file"),
+            _ => FileError::status(status),
+        };
+        let failure = FileError { expected: job.request.expected.contains(&status), ..failure };
+        if response.is_success() {
+            self.verify(&response.body)?;
+        }
         let verdict = match &job.step {
             Some(step) if !failure.expected => self.parse(step, response)?,
             None if response.is_success() => self.store(response.file()).map(|()| Verdict::Answer)?,
@@ -276,6 +285,23 @@ impl Attempt {
             self.store(file)?;
         }
         Ok(verdict)
+    }
+
+    /// Compares a body, as it arrives, with the size and checksum that its source gave.
+    fn verify(&self, body: &Body) -> Result<(), Trouble> {
+        let request = &self.job().request;
+        let Some(mut verifier) = Verifier::new(request.checksum.as_ref(), request.size) else { return Ok(()) };
+        let compare = || {
+            let (mut reader, mut chunk, control) = (body.reader()?, vec![0; 256 << 10], &self.context.control);
+            while let count @ 1.. = reader.read(&mut chunk)? {
+                if control.is_halted() {
+                    return Err(Halt::Stopped);
+                }
+                verifier.update(&chunk[..count]);
+            }
+            Ok(verifier.finish()?)
+        };
+        compare().map_err(|halt| self.halted(halt, body))
     }
 
     fn store(&self, file: File) -> Result<(), Trouble> {

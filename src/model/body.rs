@@ -90,6 +90,11 @@ impl Body {
         })
     }
 
+    /// Whether it is a download's own file, which nothing will change once it is whole.
+    pub fn is_download(&self) -> bool {
+        matches!(self.0, Source::Arriving(_))
+    }
+
     /// Whether it belongs to a download that broke. What went wrong in reading it then says nothing about the data.
     pub fn is_broken(&self) -> bool {
         matches!(&self.0, Source::Arriving(follower) if follower.is_broken())

@@ -28,6 +28,10 @@ pub struct Description {
     pub prefer: Option<String>,
     /// Why `pluck` leaves this spider out, unless it is named.
     pub skip_pluck: Option<String>,
+    /// Whether it is so large that `run --all` leaves it out, except for a sample.
+    pub is_bulk: bool,
+    /// Whether the publisher demands the operator's own contact in the user agent: the setting `http.contact`.
+    pub needs_contact: bool,
     /// What the source can do with dates, if anything.
     pub dates: Option<Dates>,
     /// Whether it takes the next of some search values at each run, and so needs its plan's turn.

@@ -20,6 +20,9 @@ pub struct Format {
     pub stages: Vec<Decode>,
     /// What a unit that isn't valid means for this publisher.
     pub invalid: Invalid,
+    /// What starts a message about a mistake in the stages: their file and line, if they have one.
+    #[serde(skip)]
+    pub written_at: String,
 }
 
 impl Format {

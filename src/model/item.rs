@@ -11,7 +11,8 @@ use super::Body;
 /// A payload on its way to storage. The pipeline may unpack or split it into many data files.
 #[derive(Clone, Debug)]
 pub struct File {
-    /// The name that its data files' names are made from, such as `page-1.json` or `2020.zip`.
+    /// The name that its data files' names are made from, such as `page-1.json` or `2020.zip`. A plain file's may
+    /// have folders, as in `2020/report.pdf`.
     pub name: String,
     /// Its bytes.
     pub body: Body,
@@ -86,6 +87,8 @@ pub enum Cause {
     Request,
     /// The payload isn't what the format declares.
     Invalid,
+    /// The payload isn't of the size or checksum that the source states.
+    Checksum,
     /// A listing isn't what the spider expects.
     Listing,
     /// The source's paging broke off.
@@ -114,6 +117,7 @@ impl Cause {
             Self::Postponed => "told to wait",
             Self::Request => "impossible request",
             Self::Invalid => "invalid data",
+            Self::Checksum => "wrong checksum",
             Self::Listing => "unexpected listing",
             Self::Paging => "paging broke off",
             Self::Limit => "past a limit",

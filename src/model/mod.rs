@@ -5,10 +5,12 @@
 //! on the way is a [`FileError`].
 
 mod body;
+mod checksum;
 mod counting;
 mod date_input;
 mod dates;
 mod description;
+mod folders;
 mod format;
 pub mod formatters;
 mod handling;
@@ -26,13 +28,16 @@ mod spool;
 mod stage;
 mod store;
 mod suggest;
+pub mod text;
 mod unflatten;
 
 pub use body::{Body, Seekable};
+pub use checksum::{Checksum, Verifier};
 pub use counting::count;
 pub use date_input::{DateError, Period};
 pub use dates::{DateRange, Dates, Granularity, RangeQuery, RangeUse};
 pub use description::{Argument, Auth, Credential, Description, Frequency, State, TokenAuth};
+pub use folders::FanOut;
 pub use format::{Decode, Format, Invalid, Kind, OcdsVersion, Repair};
 pub use formatters::Formatter;
 pub use handling::{Conditions, Fetcher, Handling, Intake, Judge, Judgement, Meter};

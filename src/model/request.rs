@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{Formatter, Handling, formatters};
+use super::{Checksum, FanOut, Formatter, Handling, formatters};
 
 /// An HTTP request, or a local file, and how to treat its answer.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -23,6 +23,21 @@ pub struct Request {
     /// The name of the file that its answer makes. With none, that is the URL's last segment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<Formatter>,
+    /// For a plain file, its folder within the crawl directory, with `/` between levels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// For a plain file, further folders below that one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fan_out: Option<FanOut>,
+    /// Other addresses of the same file, which are tried in order when one fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<Url>,
+    /// The checksum that the source gives. An answer that differs is asked for again, and never stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checksum: Option<Checksum>,
+    /// The size in bytes that the source gives, which is checked likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
     /// Whether it is tried again after a failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry: Retry,
@@ -73,6 +88,11 @@ impl Request {
             headers: Vec::new(),
             body: None,
             name: None,
+            folder: None,
+            fan_out: None,
+            fallbacks: Vec::new(),
+            checksum: None,
+            size: None,
             retry: Retry::Usual,
             no_redirects: false,
             expected: Vec::new(),
@@ -138,13 +158,15 @@ impl Request {
         self.method.as_deref().unwrap_or("GET")
     }
 
-    /// The name of the file that its answer makes.
+    /// The name of the file that its answer makes, after its folders if it has any.
     pub fn file_name(&self) -> String {
-        match &self.name {
+        let name = match &self.name {
             // The file-name layer has settled it, and knows whether `.json` is due.
             Some(Formatter::Fixed(name)) => name.clone(),
             rule => rule.as_ref().unwrap_or(&formatters::components(-1)).file_name(&self.url),
-        }
+        };
+        let fanned = self.fan_out.iter().flat_map(|fan_out| fan_out.folders(&name));
+        self.folder.iter().cloned().chain(fanned).map(|folder| folder + "/").collect::<String>() + &name
     }
 
     /// The host and port, by which requests are paced.

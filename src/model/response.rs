@@ -1,10 +1,14 @@
 //! Responses.
 
+use std::io::{self, BufRead, BufReader};
+
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::{Body, Conditions, File, Judgement, ParseError, Request};
+use super::{Body, Conditions, Content, File, Judgement, ParseError, Request, text};
 
 /// An answer, with its whole body.
 #[derive(Clone, Debug)]
@@ -74,13 +78,49 @@ impl Response {
         Ok(self.body.bytes()?)
     }
 
-    /// The whole body as text, by its byte order mark or declared charset, and otherwise as UTF-8. It is for reading
-    /// listings, not for data: a byte that isn't valid becomes U+FFFD.
-    pub fn text(&self) -> Result<String, ParseError> {
+    /// The body's encoding: by its byte order mark, its `Content-Type` or its own declaration, and else by its bytes.
+    pub fn encoding(&self) -> io::Result<&'static Encoding> {
+        let head = Content::from(self.body.clone()).head(4096)?;
         let media = self.header("content-type").and_then(|media| media.parse::<mime::Mime>().ok());
-        let charset = media.as_ref().and_then(|media| media.get_param(mime::CHARSET));
-        let encoding = charset.and_then(|label| encoding_rs::Encoding::for_label(label.as_str().as_bytes()));
-        Ok(encoding.unwrap_or(encoding_rs::UTF_8).decode(&self.bytes()?).0.into_owned())
+        let charset = media.as_ref().and_then(|media| text::named(media.get_param(mime::CHARSET)?.as_str()).ok());
+        let marked = Encoding::for_bom(&head).map(|(encoding, _)| encoding);
+        match marked.or(charset).or_else(|| text::declared(&head)) {
+            Some(encoding) => Ok(encoding),
+            None if self.is_valid(UTF_8)? => Ok(UTF_8),
+            None => text::detect(&mut BufReader::with_capacity(text::CHUNK, self.body.reader()?)),
+        }
+    }
+
+    /// Whether the whole body is valid text in that encoding.
+    pub fn is_valid(&self, encoding: &'static Encoding) -> io::Result<bool> {
+        text::is_valid(BufReader::with_capacity(text::CHUNK, self.body.reader()?), encoding)
+    }
+
+    /// The same answer, taken to be in this encoding whatever it declares. JSON, which is always read as UTF-8, is
+    /// converted.
+    pub fn in_encoding(&self, encoding: &'static Encoding) -> Result<Self, ParseError> {
+        let mut response = self.clone();
+        let media = self.header("content-type").and_then(|media| media.split(';').next()).unwrap_or("text/plain");
+        if let Ok(value) = format!("{media}; charset={}", encoding.name()).parse() {
+            response.headers.insert("content-type", value);
+        }
+        if matches!(response.text_reader()?.fill_buf()?.trim_ascii_start(), [b'{' | b'[', ..]) {
+            response.body = format!("\u{feff}{}", response.text()?).into();
+        }
+        Ok(response)
+    }
+
+    /// The whole body as text, in its [encoding](Self::encoding). It is for reading listings, not for data: a byte that
+    /// isn't valid becomes U+FFFD.
+    pub fn text(&self) -> Result<String, ParseError> {
+        let bytes = self.bytes()?;
+        Ok(self.encoding()?.decode(&bytes).0.into_owned())
+    }
+
+    /// The same text as a stream, for a body of any size.
+    pub fn text_reader(&self) -> io::Result<impl BufRead + use<>> {
+        let decoder = DecodeReaderBytesBuilder::new().encoding(Some(self.encoding()?)).build(self.body.reader()?);
+        Ok(BufReader::with_capacity(text::CHUNK, decoder))
     }
 
     /// The whole body as JSON. A body that isn't JSON is asked for again.

@@ -126,7 +126,7 @@ impl SpoolWriter {
     /// Marks the body as whole, and gives it.
     pub fn finish(self) -> Body {
         self.spool.update(|progress| progress.phase = Phase::Whole);
-        Body::file(&self.spool.path)
+        Body::arriving(Follower { spool: self.spool.clone(), attempt: self.spool.progress.lock().attempt })
     }
 }
 

@@ -1,4 +1,5 @@
 //! Tests of the whole product, in one binary so that it is linked once.
+mod any_source;
 mod architecture;
 mod cache;
 mod catalogue;
@@ -11,6 +12,7 @@ mod inputs;
 mod manual;
 mod network;
 mod pace;
+mod plain_files;
 mod pluck;
 mod reports;
 mod resuming;

@@ -190,6 +190,27 @@ impl Site {
         files
     }
 
+    /// The path within its crawl directory, and the text, of each data file.
+    pub fn plain_files(&self) -> BTreeMap<String, String> {
+        let root = self.folder.path().join("data");
+        let entry = |path: PathBuf| {
+            let parts: Vec<_> =
+                path.strip_prefix(&root).unwrap().iter().skip(2).map(|part| part.to_str().unwrap()).collect();
+            (parts.join("/"), String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned())
+        };
+        self.data_files().into_iter().map(entry).collect()
+    }
+
+    /// The paths of [`Site::plain_files`].
+    pub fn plain_names(&self) -> Vec<String> {
+        self.plain_files().into_keys().collect()
+    }
+
+    /// Adds the spider `own`, of plain files, with these lines.
+    pub fn plain_spider(&self, lines: &str) {
+        self.write("spiders/own.toml", &format!("format.kind = 'files'\n{lines}"));
+    }
+
     /// The id of every stored release, in order of name, with any repeats.
     pub fn stored(&self) -> Vec<String> {
         let packages =

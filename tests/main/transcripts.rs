@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -17,6 +17,7 @@ use crawl::{Config, Crawler, Options};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use crate::site::files_under;
 use crate::toml_spiders::Made;
 
 const AT_ONCE: usize = 8;
@@ -86,7 +87,11 @@ impl Transcript {
         };
         Journal::open(&summary.directory).unwrap().each_failure(note).unwrap();
         let files = data_files(&summary.directory);
-        let entries = files.iter().flat_map(|file| entry_ids(&summary.directory.join(file))).collect();
+        let entries = files
+            .iter()
+            .filter(|file| file.ends_with(".json"))
+            .flat_map(|file| entry_ids(&summary.directory.join(file)))
+            .collect();
         Crawled { outcome: summary.outcome(), failures, files, entries }
     }
 
@@ -163,11 +168,8 @@ fn rename(value: &Value, entries_only: bool) -> Value {
 }
 
 fn data_files(crawl: &Path) -> BTreeSet<String> {
-    let names = |folder: &Path| {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name().into_string().unwrap()).filter(|name| !name.starts_with('.'))
-    };
-    names(crawl).flat_map(|folder| names(&crawl.join(&folder)).map(move |name| format!("{folder}/{name}"))).collect()
+    let within = |path: PathBuf| path.strip_prefix(crawl).unwrap().to_str().unwrap().replace('\\', "/");
+    files_under(crawl).into_iter().map(within).filter(|path| !path.starts_with('.')).collect()
 }
 
 fn entry_ids(file: &Path) -> Vec<String> {
@@ -233,7 +235,8 @@ async fn a_web_page_in_place_of_data_is_never_lost_in_silence() {
         // Where invalid files are a declared habit, one more is set aside and counted.
         let is_habit = transcript.spider.describe().format.invalid == Invalid::Expected;
         let is_told = !crawled.failures.is_empty() && (is_habit || crawled.outcome != Outcome::Complete);
-        (!is_told && crawled.entries != transcript.due()).then(|| format!("{:?}", crawled.outcome))
+        (!is_told && (crawled.entries.is_empty() || crawled.entries != transcript.due()))
+            .then(|| format!("{:?}", crawled.outcome))
     })
     .await;
 }

@@ -113,7 +113,7 @@ impl Ledger {
         }
         let gone_stale = self.job.request.perishable
             && !expected
-            && matches!(cause, Cause::Status | Cause::Invalid | Cause::Listing | Cause::Request);
+            && matches!(cause, Cause::Status | Cause::Invalid | Cause::Checksum | Cause::Listing | Cause::Request);
         let parent = self.commit(|tables| {
             self.close(tables, if expected { State::Done } else { State::Failed }, &Conditions::default())?;
             if gone_stale { queue::restart_parent(tables, self.job.id) } else { Ok(None) }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Ledger;
 use crate::engine::Ending;
 use crate::engine::directory::SCRATCH;
-use crate::model::{Cause, Draft, FileError, Halt, Note, Scratch, Store, layout};
+use crate::model::{Cause, Draft, FileError, Halt, Kind, Note, Scratch, Store, layout};
 
 /// Takes what comes of one of a response's payloads.
 pub(in crate::engine) struct Payload<'a> {
@@ -23,9 +23,17 @@ impl Ledger {
     }
 }
 
+impl Payload<'_> {
+    fn is_plain(&self) -> bool {
+        self.ledger.context.header.kind == Kind::Files
+    }
+}
+
 impl Store for Payload<'_> {
     fn scratch(&self, name: &str) -> io::Result<Scratch> {
-        let mut folder = self.ledger.context.journal.path(&layout::safe_name(name));
+        let journal = &self.ledger.context.journal;
+        // A plain file's folders are settled only when it is placed.
+        let mut folder = journal.path(&if self.is_plain() { layout::safe_path("") } else { layout::safe_name(name) });
         folder.pop();
         // A temporary file's own permissions would hide the data from other users.
         let create = |path: &std::path::Path| fs::File::options().read(true).write(true).create_new(true).open(path);
@@ -36,7 +44,7 @@ impl Store for Payload<'_> {
     fn keep(&self, mut draft: Draft) -> Result<(), Halt> {
         self.proceed()?;
         let context = &self.ledger.context;
-        draft.name = layout::safe_name(&draft.name);
+        draft.name = if self.is_plain() { layout::safe_path(&draft.name) } else { layout::safe_name(&draft.name) };
         tracing::trace!("storing {}, with {} entries", draft.name, draft.entries);
         // Two payloads of one response may be named alike.
         if self.number > 1 {

@@ -31,7 +31,22 @@ impl Ledger {
         unreachable!("a name is found before the rounds run out")
     }
 
-    pub(super) fn place(&self, tables: &Connection, draft: Draft) -> Result<()> {
+    /// `name`, with a hash in any part that is a folder where a file is due, or the reverse.
+    fn unobstructed(&self, name: &str) -> String {
+        let mut parts = name.split('/').peekable();
+        let mut clear = parts.next().unwrap_or_default().to_owned();
+        while let Some(part) = parts.next() {
+            clear = format!("{clear}/{part}");
+            let is_folder = parts.peek().is_some();
+            while self.context.journal.path(&clear).metadata().is_ok_and(|there| there.is_dir() != is_folder) {
+                clear = layout::with_hash(&clear, &clear);
+            }
+        }
+        clear
+    }
+
+    pub(super) fn place(&self, tables: &Connection, mut draft: Draft) -> Result<()> {
+        draft.name = self.unobstructed(&draft.name);
         let mut name = draft.name.clone();
         if !files::insert(tables, &name, &draft, self.origin, false)? {
             let earlier;

@@ -1,21 +1,15 @@
 //! A CSV file is one sheet, whose cells are all text.
 
-use std::cmp::Reverse;
 use std::io::{self, BufRead, Read, Seek};
 use std::path::Path;
 
-use csv::{ByteRecord, ReaderBuilder, StringRecord, Terminator};
+use csv::{ReaderBuilder, StringRecord, Terminator};
 use encoding_rs::{Encoding, UTF_8};
 
-use super::text::{self, Text};
+use super::text::Text;
+use crate::model::text;
 use crate::ocds::unflatten::sheet::{Cell, Kind, Sheet, SheetBuilder, Store};
 use crate::ocds::unflatten::{Problem, Result, UnflattenError, Warning};
-
-/// In order of preference.
-const SEPARATORS: [u8; 3] = *b",;\t";
-/// The separator is judged by this many rows, within this much text.
-const SAMPLE_ROWS: usize = 10;
-const SAMPLE_BYTES: u64 = 1 << 20;
 
 pub fn read(
     name: &str,
@@ -33,9 +27,8 @@ pub fn read(
         store.observer.warn(Warning::of_sheet(&sheet_name.as_ref().into(), Problem::EncodingGuessed(encoding.name())));
     }
 
-    let mut sample = Vec::new();
-    Text::new(&mut input, encoding).take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(failed)?;
-    let (separator, preamble) = named_separator(&sample).unwrap_or_else(|| (likeliest_separator(&sample), 0));
+    input.rewind().map_err(failed)?;
+    let (separator, preamble) = text::separator(Text::new(&mut input, encoding)).map_err(failed)?;
     input.rewind().map_err(failed)?;
     let mut text = Text::new(input, encoding);
     io::copy(&mut (&mut text).take(preamble), &mut io::sink()).map_err(failed)?;
@@ -72,27 +65,4 @@ fn read_rows(name: &str, mut parser: csv::Reader<Text<impl BufRead>>, sheet: &mu
 fn parser<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).terminator(Terminator::Any(b'\n')).has_headers(false).flexible(true).from_reader(text)
-}
-
-/// The separator that a first line of `sep=X` names, and the length of that line.
-fn named_separator(sample: &[u8]) -> Option<(u8, u64)> {
-    let line = sample.split_inclusive(|byte| *byte == b'\n').next()?;
-    match line {
-        [word @ .., b'=', separator, b'\n'] | [b'"', word @ .., b'=', separator, b'"', b'\n']
-            if word.eq_ignore_ascii_case(b"sep") =>
-        {
-            Some((*separator, line.len() as u64))
-        }
-        _ => None,
-    }
-}
-
-/// The separator that gives the most rows of one width, and then the greater width.
-fn likeliest_separator(sample: &[u8]) -> u8 {
-    let score = |separator| {
-        let records = parser(sample, separator).into_byte_records().map_while(Result::ok).take(SAMPLE_ROWS);
-        let widths: Vec<usize> = records.map(|record: ByteRecord| record.len()).filter(|width| *width > 1).collect();
-        widths.iter().map(|width| (widths.iter().filter(|other| *other == width).count(), *width)).max()
-    };
-    SEPARATORS.into_iter().min_by_key(|separator| Reverse(score(*separator))).unwrap_or(b',')
 }

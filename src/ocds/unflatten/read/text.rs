@@ -1,33 +1,10 @@
 //! The text of a CSV file, as UTF-8 with plain line ends.
 
-use std::io::{self, BufRead, Read, Seek};
+use std::io::{self, BufRead, Read};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-/// How much of a file is read at a time.
-pub const CHUNK: usize = 64 << 10;
-
-/// The encoding that `chardetng` names. It is slow on text that isn't ASCII, so it gets only a sample of that.
-pub fn detect(input: &mut (impl BufRead + Seek)) -> io::Result<&'static Encoding> {
-    const SAMPLE: usize = 256 << 10;
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let mut sampled = 0;
-    while sampled < SAMPLE {
-        let available = input.fill_buf()?;
-        let chunk = &available[..available.len().min(CHUNK)];
-        let length = chunk.len();
-        if detector.feed(chunk, length == 0) {
-            sampled += length;
-        }
-        if length == 0 {
-            break;
-        }
-        input.consume(length);
-    }
-    input.rewind()?;
-    Ok(detector.guess(None, Utf8Detection::Allow))
-}
+pub use crate::model::text::CHUNK;
 
 /// Decodes text, drops its NULs, and turns CRLF and CR into LF. It adds a last LF, so that every row ends in one.
 pub struct Text<R> {

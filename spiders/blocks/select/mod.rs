@@ -1,17 +1,20 @@
 //! Chooses entries from a listing, and reads their fields.
 
+mod written;
+
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::entries::{Entries, Texts};
-use super::html::Css;
-use super::json::Pointer;
-use super::request::TextOr;
-use super::{Field, Pattern, Template, Unusable, Values};
-use crate::model::{Cause, DateRange, FileError, Output, ParseError, Period, Plan, Response, did_you_mean};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// The entries of a listing in JSON, HTML or XML that are due, each as named values.
+use self::written::Written;
+use super::entries::{Entries, Entry, Texts};
+use super::{Field, Pattern, Template, Unusable, Values, json};
+use crate::model::{Cause, DateRange, FileError, Output, ParseError, Period, Plan, Response};
+
+/// The entries of a listing in JSON, YAML, HTML, XML, CSV or text that are due, each as named values.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Written")]
 pub struct Select {
@@ -26,47 +29,6 @@ pub struct Select {
     capped_at: Option<u64>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Written {
-    json: Option<Pointer>,
-    css: Option<Css>,
-    xml: Option<String>,
-    fields: BTreeMap<String, TextOr<Field>>,
-    keep: BTreeMap<String, Pattern>,
-    skip: BTreeMap<String, Pattern>,
-    dated: Option<Template>,
-    dated_until: Option<Template>,
-    reverse: bool,
-    optional: bool,
-    capped_at: Option<u64>,
-}
-
-impl TryFrom<Written> for Select {
-    type Error = String;
-
-    fn try_from(written: Written) -> Result<Self, String> {
-        let Written { json, css, xml, fields, keep, skip, dated, dated_until, reverse, optional, capped_at } = written;
-        let fields: Vec<(String, Field)> = fields.into_iter().map(|(name, field)| (name, field.into())).collect();
-        let places = fields.iter().map(|(_, field)| field.at.clone());
-        let entries = match (json, css, xml) {
-            (Some(at), None, None) => Entries::Json(at, places.map(TryInto::try_into).collect::<Result<_, _>>()?),
-            (None, Some(css), None) => Entries::Html(css, places.map(TryInto::try_into).collect::<Result<_, _>>()?),
-            (None, None, Some(path)) => Entries::Xml(path, places.collect()),
-            _ => return Err("select takes exactly one of json, css and xml".to_owned()),
-        };
-        let dated = dated.into_iter().chain(dated_until).collect();
-        let select = Self { entries, fields, keep, skip, dated, reverse, optional, capped_at };
-        let filtered = select.keep.keys().chain(select.skip.keys()).map(String::as_str);
-        let mut used = filtered.chain(select.dated.iter().flat_map(Template::names));
-        if let Some(name) = used.find(|name| select.field(name).is_none()) {
-            return Err(format!("select has no field {name:?}.{}", did_you_mean(name, select.names())));
-        }
-        drop(used);
-        Ok(select)
-    }
-}
-
 /// What a listing held.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
@@ -74,13 +36,24 @@ pub struct Found {
     pub entries: u64,
     /// How many are of the wanted sort, whatever their dates.
     pub kept: u64,
+    /// A digest of their values.
+    pub digest: u64,
     used: u64,
     blank: u64,
     undated: u64,
     /// How many lack each field.
     lacking: BTreeMap<String, u64>,
+    /// What the first is like.
+    example: String,
     /// How many have none of the fields that `keep` goes by.
     unsorted: u64,
+}
+
+impl Found {
+    /// A listing of which only the number of entries is known.
+    pub fn of(entries: u64) -> Self {
+        Self { entries, ..Self::default() }
+    }
 }
 
 impl Select {
@@ -96,31 +69,43 @@ impl Select {
         out: &mut Output<'_, S>,
         mut take: impl FnMut(Values, &mut Output<'_, S>) -> Result<(), Unusable>,
     ) -> Result<Found, ParseError> {
-        let (mut found, mut held) = (Found::default(), Vec::new());
-        let mut visit = |texts| {
+        let (mut found, mut held, mut example) = (Found::default(), Vec::new(), None);
+        let is_misread =
+            LazyCell::new(|| response.encoding().and_then(|own| response.is_valid(own)).is_ok_and(|ok| !ok));
+        let mut visit = |texts: Result<Texts, String>| {
             found.entries += 1;
+            let number = found.entries;
+            let refusal = |cause| FileError::new(Cause::Listing, cause).at(format!("entry {number}"));
+            let texts = match texts {
+                Ok(texts) => texts,
+                Err(cause) => return out.error(refusal(cause)),
+            };
+            found.digest =
+                texts.iter().flatten().fold(found.digest, |so_far, text| xxh3_64_with_seed(text.as_bytes(), so_far));
             for values in self.rows(texts) {
-                if self.admits(&values, out.plan(), &mut found) {
-                    match take(values, out) {
-                        Ok(()) => found.used += 1,
-                        Err(Unusable::Blank(_)) => found.blank += 1,
-                        Err(Unusable::Missing(name)) => *found.lacking.entry(name).or_default() += 1,
-                        Err(Unusable::Invalid(cause)) => {
-                            out.error(FileError::new(Cause::Listing, cause).at(format!("entry {}", found.entries)));
-                        }
-                    }
+                if !self.admits(&values, out.plan(), &mut found) {
+                    continue;
+                }
+                if let Some(value) = values.values().find(|value| value.contains('\u{fffd}') && *is_misread) {
+                    out.error(refusal(format!(
+                        "{value:?} isn't in the page's encoding: give the right one as request.encoding"
+                    )));
+                    continue;
+                }
+                match take(values, out) {
+                    Ok(()) => found.used += 1,
+                    Err(Unusable::Blank(_)) => found.blank += 1,
+                    Err(Unusable::Missing(name)) => *found.lacking.entry(name).or_default() += 1,
+                    Err(Unusable::Invalid(cause)) => out.error(refusal(cause)),
                 }
             }
         };
-        self.entries.read(response, |texts| {
-            if self.reverse {
-                held.push(texts)
-            } else {
-                visit(texts)
-            }
-            Ok(())
+        self.entries.read(response, |Entry { texts, show }| {
+            example.get_or_insert_with(|| json::excerpt(&show()));
+            if self.reverse { held.push(texts) } else { visit(texts) }
         })?;
         held.into_iter().rev().for_each(visit);
+        found.example = example.unwrap_or_default();
         let (url, place, Found { entries, kept, used, .. }) = (&response.request.url, self.entries.place(), &found);
         tracing::trace!(target: "crawl::bodies", "{url}: {place} selects {entries}; {kept} pass the rules, {used} are followed");
         self.report(&found, response, out)?;
@@ -135,6 +120,11 @@ impl Select {
         }
         let rules = self.keep.iter().map(|(name, Pattern(regex))| format!(" whose {name} matches {regex}"));
         Err(self.entries.nothing(response, &rules.collect::<Vec<_>>().join(" and")))
+    }
+
+    /// Whether a page with no entries can't be told from an error page, though it must have some.
+    pub fn is_suspect(&self, found: &Found) -> bool {
+        found.entries == 0 && !self.entries.may_be_empty()
     }
 
     /// The failure of a last page that is as long as the source allows, and so was probably cut off.
@@ -190,7 +180,10 @@ impl Select {
             return Err(self.entries.nothing(response, &format!(" with {}", describe(name))));
         }
         for (name, count) in &found.lacking {
-            let message = format!("{count} of {} entries lack {}", found.entries, describe(name));
+            let mut message = format!("{count} of {} entries lack {}", found.entries, describe(name));
+            if found.used == 0 {
+                message += &format!(": the first is {}", found.example);
+            }
             if found.used > 0 && self.field(name).is_some_and(|field| field.optional) {
                 out.warn(format!("{}: {message}, and were skipped", response.request.url));
             } else {

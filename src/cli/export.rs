@@ -1,7 +1,7 @@
 //! `crawl export`, and the options that export a crawl as it ends.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,8 +15,9 @@ use super::global::App;
 use super::{Exit, Usage};
 use crate::crawler::{Options, export as hand_off};
 use crate::engine::{Outcome, directory};
-use crate::export::{Form, Replace, Selection, Source, Step, Target};
-use crate::model::Period;
+use crate::engine::journal::Journal;
+use crate::export::{Choice, Form, Replace, Selection, Source, Step, Target};
+use crate::model::{Keyed, Period};
 
 const EXAMPLES: &str = "\
 Targets:
@@ -29,6 +30,7 @@ Examples:
   crawl export mexico_cdmx --to mexico.xlsx
   crawl export mexico_cdmx --to processes.sqlite --compile --from-date 2021
   crawl export data/get/20200101_000000 --to - | jq .ocid
+  crawl export my_register --to news.jsonl --changed
   crawl export mexico_cdmx --to postgresql://me@localhost/tenders
 
 Exit status: 0 done, 3 done but the crawl is incomplete or damaged, 1 failed, 2 usage, 130 interrupted.";
@@ -57,6 +59,12 @@ pub(super) struct Export {
     /// Leave out releases dated after this one, which counts whole
     #[arg(long, value_name = "DATE", help_heading = "What to export")]
     until_date: Option<Period>,
+    /// Only the record with this key. It can be repeated
+    #[arg(long, value_name = "KEY", help_heading = "Keyed records")]
+    identifier: Vec<String>,
+    /// Only what has changed since the last export with this option
+    #[arg(long, conflicts_with = "identifier", help_heading = "Keyed records")]
+    changed: bool,
 }
 
 impl Export {
@@ -70,7 +78,8 @@ impl Export {
         let form = if self.compile { Form::Compiled } else { Form::Stored };
         let selection = Selection { form, from: self.from_date, until: self.until_date, ..Selection::default() };
         let crawl = directory::find(&self.crawl, self.output.as_ref().unwrap_or(&app.settings.paths.output))?;
-        let source = Source::open(&crawl, selection, app.settings.limits)?;
+        let choice = Choice { mapping: mapping_now(&crawl, app)?, keys: self.identifier, changed: self.changed };
+        let source = Source::choosing(&crawl, selection, choice, app.settings.limits)?;
 
         let (replace, stages) = (if self.force { Replace::Any } else { Replace::Ours }, Stages::default());
         // Only a file leaves something to clear away. Any other target is safe to kill.
@@ -92,6 +101,18 @@ impl Export {
         }
         Ok(status(exported.tally.lost))
     }
+}
+
+/// The mapping of a crawl's keyed records as their spider now has it, unless the spider has gone.
+pub(super) fn mapping_now(crawl: &Path, app: &App) -> anyhow::Result<Option<Keyed>> {
+    let header = Journal::open(crawl).and_then(|journal| journal.header());
+    let Some(header) = header.ok().filter(|header| header.kind.keyed().is_some()) else { return Ok(None) };
+    let registry = app.registry()?;
+    if registry.names().all(|name| name != header.spider) {
+        tracing::info!("there is no spider {} here, so the mapping is the one that the crawl had", header.spider);
+        return Ok(None);
+    }
+    Ok(registry.get(&header.spider).map_err(Usage)?.describe().format.kind.keyed().cloned())
 }
 
 /// Gives a flag that Ctrl-C sets. A second Ctrl-C ends the process.

@@ -14,6 +14,7 @@ mod global;
 mod list;
 mod logging;
 mod pluck;
+mod portion;
 mod progress;
 mod report;
 mod run;

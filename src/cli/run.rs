@@ -8,6 +8,7 @@ use super::crawling::{self, Crawling};
 use super::fetching::{Fetching, option_words};
 use super::get::local_urls;
 use super::global::App;
+use super::portion::PortionArgs;
 use super::{Exit, Usage, several};
 use crate::crawler::{Options, Prepared};
 use crate::engine::Outcome;
@@ -16,6 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   crawl run mexico_cdmx --from-date 2020-01 --until-date 2021-06
   crawl run germany --resume
+  crawl run my_register --max-iterations 500
   crawl run --all --dry-run
   crawl run --all --due --update
 
@@ -39,6 +41,8 @@ pub(super) struct Run {
     #[command(flatten)]
     crawling: Crawling,
     #[command(flatten)]
+    portion: PortionArgs,
+    #[command(flatten)]
     fetching: Fetching,
 }
 
@@ -46,6 +50,7 @@ impl Run {
     pub(super) fn run(self, app: App) -> Exit {
         let (registry, crawler) = (app.registry()?, self.fetching.crawler(&app)?);
         let mut options = self.crawling.options()?;
+        self.portion.add_to(&mut options).map_err(Usage)?;
         for path in &self.from_file {
             options.from_files.extend(local_urls(path)?);
             options.command.extend(option_words([("--from-file", Some(path.display().to_string()))]));

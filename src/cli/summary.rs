@@ -12,7 +12,7 @@ pub(super) use crate::engine::trouble::main_trouble;
 use crate::engine::trouble::{nothing_found, standing};
 use crate::engine::{Changes, Ending, FailureGroup, Outcome, Progress, Summary, directory};
 pub(super) use crate::model::count;
-use crate::model::{Cause, Granularity};
+use crate::model::{Cause, Granularity, Keys};
 
 /// Ends a run: the summary for people, and the directory for a script that reads standard output.
 pub(super) fn close(finished: &Finished, progress: &Progress, time: Duration) -> io::Result<()> {
@@ -74,6 +74,7 @@ pub(super) fn holdings(summary: &Summary) -> Vec<String> {
     let Summary { files, entries, entry_kind, bytes, requests, .. } = *summary;
     let within = if entry_kind == "files" { String::new() } else { format!("{} in ", count(entries, entry_kind)) };
     let stored = match files {
+        0 if summary.complete && summary.header.plan.is_partial() => "nothing: there was nothing to find".to_owned(),
         0 if summary.complete => "nothing: the source has no data for these dates, so the range is empty".to_owned(),
         0 => "nothing".to_owned(),
         _ => {
@@ -82,6 +83,10 @@ pub(super) fn holdings(summary: &Summary) -> Vec<String> {
     };
     let mut lines = vec![field("Stored", &stored)];
     lines.extend(summary.header.plan.describe_dates(Granularity::Date).map(|dates| field("Dates", &dates)));
+    lines.extend(summary.header.plan.stretches.values().map(|stretch| field("Values", &stretch.about)));
+    if let Some(Keys::Stale(keys)) = &summary.header.plan.keys {
+        lines.push(field("Stale", &count(keys.len() as u64, "records")));
+    }
     if !summary.counts.is_empty() {
         let counts: Vec<_> = summary.counts.iter().map(|(label, n)| format!("{label}: {}", HumanCount(*n))).collect();
         lines.push(field("Of these", &counts.join(", ")));

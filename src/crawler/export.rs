@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 
 use super::{HandOff, Site, Wishes};
 use crate::engine::Summary;
-use crate::export::{Form, Replace, Selection, Source, Target};
+use crate::export::{Choice, Form, Replace, Selection, Source, Target};
 use crate::model::settings::Limits;
 use crate::model::{Kind, count};
 
@@ -28,6 +28,7 @@ pub(super) struct Export {
     name: &'static str,
     target: Target,
     selection: Selection,
+    choice: Choice,
     replace: Replace,
     limits: Limits,
     crawls: PathBuf,
@@ -39,6 +40,9 @@ pub(super) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, Str
         return Err(format!("{} stores plain files, which have no entries to export.", wishes.spider.name));
     }
     let form = if wishes.take_flag(COMPILE)? { Form::Compiled } else { Form::Stored };
+    if form == Form::Compiled && !wishes.spider.format.kind.is_ocds() {
+        return Err(format!("{} stores keyed records, and only OCDS can be compiled.", wishes.spider.name));
+    }
     let replace = if wishes.take_flag(FORCE)? { Replace::Any } else { Replace::Ours };
     let target = target.replace(SPIDER, &wishes.spider.name).parse()?;
     Ok(vec![Export::hand_off("export", target, Selection { form, ..Selection::default() }, replace, wishes)])
@@ -74,12 +78,13 @@ impl Export {
         wishes: &Wishes<'_>,
     ) -> Arc<dyn HandOff> {
         let (limits, crawls) = (wishes.settings.limits, wishes.crawls.to_owned());
-        Arc::new(Self { name, target, selection, replace, limits, crawls })
+        let choice = Choice { mapping: wishes.spider.format.kind.keyed().cloned(), ..Choice::default() };
+        Arc::new(Self { name, target, selection, choice, replace, limits, crawls })
     }
 
     fn write(&self, site: &Site) -> Result<String> {
         tracing::info!("exporting to {}", self.target);
-        let source = Source::open(site.directory(), self.selection, self.limits)?;
+        let source = Source::choosing(site.directory(), self.selection, self.choice.clone(), self.limits)?;
         let exported = match self.target.write(&source, self.replace, &|_| site.proceed()) {
             Err(error) if error.downcast_ref().is_some_and(|io: &io::Error| io.kind() == io::ErrorKind::BrokenPipe) => {
                 return Ok("as much as the reader of standard output took".into());

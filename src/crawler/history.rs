@@ -5,10 +5,10 @@ use std::path::Path;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 
-use super::{Prepared, recent};
+use super::{Portion, Prepared, recent};
 use crate::engine::journal::{Header, Journal};
 use crate::engine::{Error, Summary, directory};
-use crate::model::{Frequency, Settings};
+use crate::model::{Frequency, Plan, Settings};
 use crate::state::State;
 
 /// A scheduled run starts a little earlier or later each time, and an hour earlier when the clocks change.
@@ -22,23 +22,37 @@ impl Prepared {
             // A crawl of older dates says nothing about newer ones.
             let began = TimeZone::UTC.to_datetime(header.plan.now);
             let wanted = plan.range.map_or(began, |range| range.until.min(began)).date();
-            self.order.asks_as(header) && header.plan.range.is_none_or(|range| range.until.date() >= wanted)
+            let is_current = header.plan.range.is_none_or(|range| range.until.date() >= wanted);
+            self.order.asks_as(header) && is_current && header.plan.keys.is_some() == plan.keys.is_some()
         };
         let crawls = self.settings.paths.output.join(&self.description().name);
         let last = complete_crawls(&crawls, counts).find(Summary::is_finished)?;
         next_due(last.header.plan.now, self.description().frequency).filter(|due| *due > plan.now)
     }
 
+    /// Whether earlier crawls bear on it. A sample or a replay is the same each time.
+    pub(super) fn has_state(&self) -> bool {
+        self.crawls == self.settings.paths.output.join(&self.description().name)
+    }
+
+    /// As much of its header as tells which crawls are like it.
+    pub(super) fn like(&self) -> Header {
+        let (spider, targets) = (self.description().name.clone(), self.order.targets.clone());
+        let plan = Plan { arguments: self.order.arguments.clone(), ..Plan::default() };
+        Header { spider, targets, plan, ..Header::default() }
+    }
+
     /// Puts in the plan what it needs from the state.
     pub(super) fn recall(&mut self) -> Result<(), Error> {
         let (description, output) = (self.spider.describe(), &self.settings.paths.output);
-        // A sample or a replay is the same each time.
-        if self.crawls != output.join(&description.name) || (self.options.recent.is_none() && !description.cycles) {
+        let has_records = description.format.kind.keyed().is_some() || !description.incrementers.is_empty();
+        if !self.has_state() || !(self.options.recent.is_some() || description.cycles || has_records) {
             return Ok(());
         }
-        let (state, order) = (State::caught_up(output, &description.name)?, &mut self.order);
-        let mut like = Header { spider: description.name.clone(), targets: order.targets.clone(), ..Header::default() };
-        like.plan.arguments = order.arguments.clone();
+        let (like, order) = (self.like(), &mut self.order);
+        Portion::check(description, &self.crawls, &like, &order.plan)?;
+        let state = State::caught_up(output, &description.name)?;
+        self.options.portion.recall(description, &state, &like, &mut order.plan)?;
         if description.cycles {
             order.plan.turn = Some(state.next_turn(&like)?);
         }
@@ -86,7 +100,8 @@ pub(super) fn review(mut summary: Summary, settings: &Settings) -> Summary {
 
 /// A warning, if a whole crawl has far fewer entries than the last one that asked for the same.
 fn shortfall(now: &Summary, percent: f64) -> Option<String> {
-    let is_whole = |header: &Header| header.plan.sample.is_none() && header.plan.parts.is_empty() && !header.updating;
+    let is_whole = |header: &Header| {
+ header.plan.sample.is_none() && header.plan.parts.is_empty() && !header.plan.is_partial() && !header.updating };
     let (ours, plan) = (&now.header, &now.header.plan);
     let is_comparable = |other: &Header| {
         let same_dates = match (plan.range, other.plan.range) {

@@ -2,6 +2,7 @@
 
 mod config;
 mod database;
+mod driver;
 pub mod export;
 mod fetch;
 mod from_files;
@@ -23,6 +24,7 @@ use tracing::Instrument;
 use url::Url;
 
 pub use config::Config;
+pub use driver::Portion;
 pub use hand_off::{HandOff, Site};
 pub use options::Options;
 pub use planned::{Wishes, without_password};
@@ -32,8 +34,9 @@ use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, di
 use crate::export::Database;
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::{CacheMode, Robots};
-use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
+use crate::model::{AnySpider, Description, Fetcher, Lane, Period, Pipeline, Plan, PlanError, Request, Settings};
 use crate::pipelines::Stages;
+use driver::{Driver, Lists};
 use from_files::FromFiles;
 use hand_off::HandOffs;
 
@@ -60,6 +63,8 @@ pub struct Prepared {
     hand_offs: HandOffs,
     vault: Arc<Vault>,
     crawls: PathBuf,
+    /// The first request of a spider that may make only [relayed](crate::model::Handling::relayed) ones this time.
+    home: Option<Request>,
 }
 
 /// A crawl that has its directory, and is about to run.
@@ -104,8 +109,8 @@ impl Crawler {
             None => plan,
         };
         let sample = options.sample.or(options.dry_run.then_some(1));
-        let plan = Plan { sample, ..plan.map_err(|error| Error::Usage(error.0))? };
-        spider.first_tasks(&plan, 0).map(drop).map_err(|error| Error::Usage(error.0))?;
+        let mut plan = Plan { sample, ..plan.map_err(|error| Error::Usage(error.0))? };
+        let lanes = options.portion.plan(description, &mut plan).map_err(Error::Usage)?;
         let vault = Arc::new(Vault::new(&settings.secrets.parameters));
         let fetcher = middlewares::fetcher(
             &self.network,
@@ -117,17 +122,19 @@ impl Crawler {
         let pipeline = Stages::new(&description.format, settings.limits, sample).map_err(Error::Usage)?;
         let suffix = if self.is_replaying() { "_replay" } else { sample.map_or("", |_| "_sample") };
         let crawls = settings.paths.output.join(format!("{}{suffix}", description.name));
-        Ok(Prepared {
+        let prepared = Prepared {
             order: Order { mode: database::mode(&settings, options), ..order(description, options, plan, &vault) },
             hand_offs: planned::hand_offs(description, &settings, options, &crawls)?,
             crawls,
             fetcher: fetcher.map_err(Error::Usage)?,
             pipeline: Arc::new(pipeline),
             options: options.clone(),
+            home: None,
             spider,
             settings,
             vault,
-        })
+        };
+        prepared.driven(lanes).map_err(|error| Error::Usage(error.0))
     }
 
     /// Without a network, there is nobody to wait for or to obey.
@@ -198,6 +205,19 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
 }
 
 impl Prepared {
+    /// Puts a driver around a spider that needs one, and checks that the crawl can start.
+    fn driven(mut self, lanes: Vec<Lane>) -> Result<Self, PlanError> {
+        let is_keyed = self.description().format.kind.keyed().is_some();
+        if !lanes.is_empty() || is_keyed || self.order.plan.keys.is_some() {
+            self.home = Driver::home(&*self.spider, &self.order.plan)?;
+            let lists = Lists::new(self.has_state().then(|| self.settings.paths.output.clone()), self.like());
+            let (pipeline, vault) = (self.pipeline.clone(), self.vault.clone());
+            self.spider = Arc::new(Driver { spider: self.spider, lanes, lists, pipeline, vault });
+        }
+        self.spider.first_tasks(&self.order.plan, 0).map(drop)?;
+        Ok(self)
+    }
+
     /// The spider's description.
     pub fn description(&self) -> &Description {
         self.spider.describe()
@@ -256,6 +276,11 @@ impl Prepared {
             self.hand_offs = hand_offs;
         }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);
+        if let Some(mut home) = self.home.take() {
+            // So its host gets the credentials, as in any other crawl.
+            home.handling.first = true;
+            intake.admit(home);
+        }
         let Self { spider, fetcher, pipeline, settings, options, hand_offs, .. } = self;
         let spider = if crawl.plan().parts.len() > 1 { Arc::new(recent::InParts(spider)) } else { spider };
         let parts = Parts { spider, intake, fetcher, pipeline, settings, shuffle: options.shuffle };

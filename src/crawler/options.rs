@@ -27,6 +27,8 @@ pub struct Options {
     pub arguments: Vec<(String, String)>,
     /// Arguments for what follows the crawl, by Kingfisher Collect's names or our options'. A resumed crawl remembers them.
     pub hand_off: BTreeMap<String, String>,
+    /// How much to take of the spider's incrementers or keyed records.
+    pub portion: super::Portion,
     /// Stops after this many files.
     pub sample: Option<u64>,
     /// Crawls in a temporary directory.
@@ -85,7 +87,7 @@ impl Options {
 
     /// A crawl that looks for what is new mustn't be told by the cache that nothing is, unless the user set an age.
     pub(super) fn revalidate(&self, cache: &mut CacheSettings) {
-        let seeks_news = self.mode == Mode::Update || self.recent.is_some();
+        let seeks_news = self.mode == Mode::Update || self.recent.is_some() || self.portion.refresh.is_some();
         if seeks_news && cache.mode == CacheMode::On && cache.max_age == MaxAge::Unlimited {
             cache.max_age = MaxAge::Within(std::time::Duration::ZERO);
         }

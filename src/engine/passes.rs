@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::journal::Header;
 use super::{Error, Result};
-use crate::model::{DateRange, Description, Period, Plan};
+use crate::model::{DateRange, Description, Keys, Period, Plan};
 
 /// What to do about the crawl that a directory holds. In an empty one, they all start a crawl.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -63,6 +63,8 @@ impl Order {
             "arguments"
         } else if self.targets != header.targets {
             "URLs or files"
+        } else if !self.asks_for_keys_of(header) {
+            "records to fetch"
         } else if self.plan.sample != header.plan.sample {
             "sample size"
         } else {
@@ -72,6 +74,14 @@ impl Order {
         Err(Error::Usage(format!(
             "That crawl began with other {difference}: {command}\nResume it with those, or leave out --resume to start another."
         )))
+    }
+
+    /// A refresh chooses its keys afresh each time, so only its being one can be compared.
+    fn asks_for_keys_of(&self, header: &Header) -> bool {
+        match (&self.plan.keys, &header.plan.keys) {
+            (None, _) | (Some(Keys::Stale(_)), Some(Keys::Stale(_))) => true,
+            (ours, theirs) => ours == theirs,
+        }
     }
 
     /// The frozen plan, with the secrets that the user has given again.

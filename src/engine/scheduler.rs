@@ -118,6 +118,6 @@ impl<'a> Starts<'a> {
 }
 
 fn admit(context: &Context, mut task: Task<String>) -> Task<String> {
-    task.request.handling.first = true;
+    task.request.handling.first = !task.request.handling.relayed;
     context.admit(task)
 }

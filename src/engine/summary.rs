@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::journal::{HandOffStatus, Header, Journal};
 use super::{Ending, Result, directory};
-use crate::model::{Cause, DateRange, Plan};
+use crate::model::{Cause, DateRange, Keys};
 
 const EXAMPLES: usize = 3;
 const FAILURES: &str =
@@ -178,8 +178,10 @@ impl Summary {
         let (errors, expected, set_aside): (u64, u64, u64) =
             one(tables, "SELECT count(*), count(*) FILTER (WHERE expected), count(set_aside) FROM errors")?;
         let (warnings,) = one(tables, "SELECT count(*) FROM notes WHERE number IS NULL")?;
-        let mut counts =
-            tables.prepare("SELECT text, sum(number) FROM notes WHERE number IS NOT NULL GROUP BY text")?;
+        let mut counts = tables.prepare(
+            "SELECT text, sum(number) FROM notes WHERE number IS NOT NULL GROUP BY text
+             UNION ALL SELECT 'requests that found nothing', count(*) FROM marks WHERE NOT hit HAVING count(*) > 0",
+        )?;
         let changes = Changes { new, changed: touched - new, unchanged: files - touched - kept, kept_entries };
         Ok(Self {
             spider: header.spider.clone(),
@@ -213,12 +215,13 @@ impl Summary {
         self.complete
     }
 
-    /// Whether it went through the source and got no data, where that can't be right. Only a chosen range can be truly
-    /// empty, and not if the publisher's only answers were errors.
+    /// Whether it went through the source and got no data, where that can't be right. Only a chosen range, a
+    /// part of an incrementer or a refresh can be truly empty, and not if the publisher's only answers were errors.
     pub fn found_nothing(&self) -> bool {
-        let Plan { dated, .. } = self.header.plan;
+        let plan = &self.header.plan;
+        let may_be_empty = plan.dated || (plan.is_partial() && !matches!(plan.keys, Some(Keys::Named(_))));
         let walked = self.header.all_started && self.queued == 0 && self.failures == 0;
-        walked && self.files == 0 && (!dated || self.expected > 0)
+        walked && self.files == 0 && (!may_be_empty || self.expected > 0)
     }
 
     /// Whether it is complete and its hand-offs are done, so that there is nothing to resume.

@@ -35,6 +35,7 @@ pub use source::{Form, Selection, Source, Tally};
 pub use target::{FileFormat, Replace, Target};
 
 use crate::model::count;
+pub use crate::state::Choice;
 
 #[cfg(not(feature = "hand-offs"))]
 fn needs_hand_offs(what: &str) -> String {
@@ -95,11 +96,13 @@ impl Target {
 
     /// Writes a source's entries here. It blocks.
     pub fn write(&self, source: &Source, replace: Replace, watch: Watch<'_>) -> Result<Exported> {
-        match self {
-            Self::Stdout => Ok(files::write_lines(source, io::stdout().lock(), watch)?),
-            Self::File(format, path) => files::write(source, *format, path, replace, watch),
-            Self::Database(database) => database.load(source, replace, watch),
-        }
+        let exported = match self {
+            Self::Stdout => files::write_lines(source, io::stdout().lock(), watch)?,
+            Self::File(format, path) => files::write(source, *format, path, replace, watch)?,
+            Self::Database(database) => database.load(source, replace, watch)?,
+        };
+        source.note_exported()?;
+        Ok(exported)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dates, Format};
+use super::{Dates, Format, Incrementer, Lane};
 
 /// A spider's publisher, dates, arguments, pace and format.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -36,6 +36,8 @@ pub struct Description {
     pub dates: Option<Dates>,
     /// Whether it takes the next of some search values at each run, and so needs its plan's turn.
     pub cycles: bool,
+    /// Its incrementers, by name. Each has a position of its own.
+    pub incrementers: BTreeMap<String, Incrementer>,
     /// The spider's own arguments, by name.
     pub arguments: BTreeMap<String, Argument>,
     /// The secrets that it needs, by the environment variable that holds each.
@@ -48,6 +50,16 @@ pub struct Description {
     pub settings: toml::Table,
     /// How its files are decoded, and what they hold.
     pub format: Format,
+}
+
+impl Description {
+    /// The lanes of all its incrementers, or what is wrong with one.
+    pub(crate) fn lanes(&self) -> Result<Vec<Lane>, String> {
+        let of_one = |(name, incrementer): (&String, &Incrementer)| {
+            incrementer.lanes(name).map_err(|fault| format!("the incrementer {name}: {fault}"))
+        };
+        Ok(self.incrementers.iter().map(of_one).collect::<Result<Vec<_>, _>>()?.concat())
+    }
 }
 
 /// Whether a source still works.

@@ -25,6 +25,8 @@ pub trait Intake: Send + Sync {
 pub struct Handling {
     /// Whether it is one of the spider's first requests.
     pub first: bool,
+    /// Whether it is made of what a source gave in an earlier crawl, and so is never taken for a first request.
+    pub relayed: bool,
     /// How many attempts have failed already.
     pub failures: u32,
     /// Whether it came from a queue, where it can wait for its next attempt.

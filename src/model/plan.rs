@@ -7,7 +7,7 @@ use jiff::civil::{DateTime, date};
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::{DateRange, Description, Period, RangeUse, did_you_mean};
+use super::{DateRange, Description, Keys, Period, RangeUse, Stretch, did_you_mean};
 
 /// The checked dates and arguments of a crawl. It is frozen in the journal, so a resumed crawl sees the same one.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -27,6 +27,12 @@ pub struct Plan {
     /// How many runs of a spider that cycles came before this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn: Option<u64>,
+    /// What it takes of each incrementer, or of each prefix of a walk.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stretches: BTreeMap<String, Stretch>,
+    /// The keyed records that it asks for, unless it asks for all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keys: Option<Keys>,
     /// After how many files the crawl stops.
     pub sample: Option<u64>,
 }
@@ -51,6 +57,8 @@ impl Plan {
             arguments: resolve_arguments(description, arguments)?,
             now,
             turn: None,
+            stretches: BTreeMap::new(),
+            keys: None,
             sample: None,
         })
     }
@@ -81,6 +89,11 @@ impl Plan {
     pub fn describe_dates(&self, by: super::Granularity) -> Option<String> {
         let ranges = if self.parts.is_empty() { self.range.as_slice() } else { &self.parts };
         ranges.iter().rev().map(|range| range.describe(by)).reduce(|all, next| format!("{all}, {next}"))
+    }
+
+    /// Whether it asks for only some of the source's keys, or of an incrementer's values.
+    pub fn is_partial(&self) -> bool {
+        self.keys.is_some() || self.stretches.values().any(|stretch| !stretch.is_whole)
     }
 
     /// Whether dates or arguments narrow the crawl, so that finding little is no surprise.

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Cause, Description, File, FileError, FileItem, Plan, PlanError, Request, Response, Task};
+use super::{Ask, Cause, Description, File, FileError, FileItem, Plan, PlanError, Request, Response, Row, Task};
 
 /// A spider's first tasks, made as they are needed.
 pub type Tasks<'a, S> = Box<dyn Iterator<Item = Task<S>> + Send + 'a>;
@@ -28,6 +28,12 @@ pub trait Spider: Send + Sync + 'static {
         Ok(Box::new(self.start(plan)?.skip(taken)))
     }
 
+    /// The task for one value of an [incrementer](Description::incrementers), or for one keyed record. A 404 or 410,
+    /// or an answer that gives no data and no request, is a miss for a value, rather than a failure.
+    fn ask(&self, _plan: &Plan, _ask: Ask<'_>) -> Result<Task<Self::Step>, PlanError> {
+        Err(cannot_be_asked(self.description()))
+    }
+
     /// Turns a successful response into more requests and items. On an error, its files aren't stored.
     fn parse(&self, step: Self::Step, response: &Response, out: &mut Output<'_, Self::Step>) -> Result<(), ParseError>;
 
@@ -40,6 +46,10 @@ pub trait Spider: Send + Sync + 'static {
     ) -> Result<Verdict, ParseError> {
         Ok(Verdict::Failure)
     }
+}
+
+fn cannot_be_asked(spider: &Description) -> PlanError {
+    PlanError(format!("{} can't be asked for one record or value: it lacks the method `ask`.", spider.name))
 }
 
 /// What an error status amounts to.
@@ -103,6 +113,15 @@ pub enum Note {
     Warning(String),
     /// A number to add to the crawl's count under this label.
     Count(String, u64),
+    /// An incrementer's value has been answered. Spiders needn't give these.
+    Mark {
+        /// What its position is kept under.
+        lane: String,
+        /// Which value it is.
+        ordinal: u64,
+        /// Whether the answer had anything.
+        is_hit: bool,
+    },
 }
 
 /// Where a spider's output goes, with each step as JSON. The engine's queues requests as they come, so that a listing
@@ -116,6 +135,10 @@ pub trait Emit {
     fn error(&mut self, error: FileError);
     /// Takes a note.
     fn note(&mut self, note: Note);
+    /// Takes a row for a list. Only the driver of a spider that declares one has anywhere to put it.
+    fn row(&mut self, list: &str, _row: Row) {
+        self.error(FileError::new(Cause::Request, format!("the spider declares no list called {list:?}")));
+    }
 }
 
 /// Takes what a spider makes of one response.
@@ -149,6 +172,11 @@ impl<'a, S: Serialize> Output<'a, S> {
     /// Queues a task.
     pub fn task(&mut self, task: Task<S>) {
         self.emit.task(erase(task));
+    }
+
+    /// Adds a row to a [list](super::Incrementer::List), unless it is there. [`Spider::ask`] gets it in its turn.
+    pub fn enlist(&mut self, list: &str, row: Row) {
+        self.emit.row(list, row);
     }
 
     /// Sends a payload to the pipeline: usually [`Response::file`].
@@ -185,6 +213,11 @@ pub trait AnySpider: Send + Sync {
     /// See [`Spider::start_after`].
     fn first_tasks<'a>(&'a self, plan: &'a Plan, taken: usize) -> Result<Tasks<'a, String>, PlanError>;
 
+    /// See [`Spider::ask`].
+    fn task_for(&self, _plan: &Plan, _ask: Ask<'_>) -> Result<Task<String>, PlanError> {
+        Err(cannot_be_asked(self.describe()))
+    }
+
     /// [`Spider::parse`] for a success, and [`Spider::failed`] for any other status.
     fn handle(&self, plan: &Plan, step: &str, response: &Response, emit: &mut dyn Emit) -> Result<Verdict, ParseError>;
 }
@@ -196,6 +229,10 @@ impl<T: Spider> AnySpider for T {
 
     fn first_tasks<'a>(&'a self, plan: &'a Plan, taken: usize) -> Result<Tasks<'a, String>, PlanError> {
         Ok(Box::new(self.start_after(plan, taken)?.map(erase)))
+    }
+
+    fn task_for(&self, plan: &Plan, ask: Ask<'_>) -> Result<Task<String>, PlanError> {
+        self.ask(plan, ask).map(erase)
     }
 
     fn handle(&self, plan: &Plan, step: &str, response: &Response, emit: &mut dyn Emit) -> Result<Verdict, ParseError> {

@@ -4,12 +4,17 @@
 //! and a line in [`TOPICS`]. Spiders do no I/O, so what they need from it is read into their plan.
 
 mod days;
+mod history;
+mod positions;
 mod turns;
 
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
+
+pub(crate) use history::changed_key;
+pub use history::{Choice, Counts, History};
 
 use crate::engine::journal::{Header, Journal};
 use crate::engine::{Error, Summary, directory};
@@ -21,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(600);
 const FOLDED: &str = "CREATE TABLE IF NOT EXISTS folded (
     spider TEXT NOT NULL, crawl TEXT NOT NULL, run TEXT NOT NULL, PRIMARY KEY (spider, crawl)) WITHOUT ROWID;";
 
-const TOPICS: &[Topic] = &[days::TOPIC, turns::TOPIC];
+const TOPICS: &[Topic] = &[days::TOPIC, turns::TOPIC, positions::TOPIC, history::TOPIC];
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -44,10 +49,21 @@ pub struct State {
 impl State {
     /// The state as it stands, for reading. Where there is none it is empty, and no file is made.
     pub fn read(output: &Path) -> Result<Self> {
-        if output.join(NAME).is_file() { Self::create(output) } else { Self::start(Connection::open_in_memory()?) }
+        if output.join(NAME).is_file() { Self::create(output) } else { Self::temporary() }
     }
 
-    fn create(output: &Path) -> Result<Self> {
+    /// An empty state, which goes when it is dropped.
+    pub(crate) fn temporary() -> Result<Self> {
+        Self::start(Connection::open("")?)
+    }
+
+    /// A temporary state, with just this crawl folded in.
+    fn of_one(crawl: &Path) -> Result<Self> {
+        let (state, journal) = (Self::temporary()?, Journal::open(crawl)?);
+        state.take_in(&journal, &journal.header()?).map(|()| state)
+    }
+
+    pub(crate) fn create(output: &Path) -> Result<Self> {
         let path = output.join(NAME);
         let open = || {
             let connection = Connection::open(&path)?;
@@ -59,7 +75,7 @@ impl State {
         };
         open().map_err(|error| match error {
             Error::Journal(cause) => {
-                let remedy = "If it is damaged, remove it: it is made again from the crawls that are there.";
+                let remedy = "If it is damaged, move it away: it is made again from the crawls that are there.";
                 std::io::Error::other(format!("can't use {}: {cause}. {remedy}", path.display())).into()
             }
             other => other,
@@ -93,23 +109,30 @@ impl State {
     pub fn fold(output: &Path, crawl: &Path) -> Result<()> {
         let journal = Journal::open(crawl)?;
         let header = journal.header()?;
-        let topics: Vec<_> = TOPICS.iter().filter(|topic| (topic.concerns)(&header)).collect();
-        if topics.is_empty() || crawl.parent() != Some(&output.join(&header.spider)) {
+        if topics(&header).next().is_none() || crawl.parent() != Some(&output.join(&header.spider)) {
             return Ok(());
         }
+        Self::create(output)?.take_in(&journal, &header)
+    }
+
+    fn take_in(&self, journal: &Journal, header: &Header) -> Result<()> {
         let last_run = "SELECT started || '/' || coalesce(ended, '') FROM runs ORDER BY id DESC LIMIT 1";
         let run: String = journal.read(|tables| Ok(tables.query_row(last_run, [], |row| row.get(0))?))?;
-        let (state, name) = (Self::create(output)?, crawl.file_name().unwrap_or_default().to_string_lossy());
-        let tables = Transaction::new_unchecked(&state.connection, TransactionBehavior::Immediate)?;
+        let name = journal.directory().file_name().unwrap_or_default().to_string_lossy();
+        let tables = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let select = "SELECT run FROM folded WHERE spider = ? AND crawl = ?";
         let folded: Option<String> = tables.query_row(select, (&header.spider, &name), |row| row.get(0)).optional()?;
         if folded.as_ref() != Some(&run) {
-            let summary = Summary::read(crawl)?;
-            topics.iter().try_for_each(|topic| (topic.fold)(&tables, &journal, &summary))?;
+            let summary = Summary::read(journal.directory())?;
+            topics(header).try_for_each(|topic| (topic.fold)(&tables, journal, &summary))?;
             tables.execute("INSERT OR REPLACE INTO folded VALUES (?, ?, ?)", (&header.spider, &name, &run))?;
         }
         Ok(tables.commit()?)
     }
+}
+
+fn topics(header: &Header) -> impl Iterator<Item = &Topic> {
+    TOPICS.iter().filter(|topic| (topic.concerns)(header))
 }
 
 /// Tells apart the crawls of one spider that ask for different things.

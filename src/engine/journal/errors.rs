@@ -32,6 +32,10 @@ pub fn insert_note(tables: &Connection, origin: Origin, note: &Note) -> Result<(
     let (text, number) = match note {
         Note::Warning(text) => (text, None),
         Note::Count(label, number) => (label, Some(number)),
+        Note::Mark { lane, ordinal, is_hit } => {
+            let mut insert = tables.prepare_cached("INSERT OR REPLACE INTO marks VALUES (?, ?, ?, ?)")?;
+            return Ok(insert.execute((lane, ordinal, is_hit, origin.request)).map(drop)?);
+        }
     };
     let mut insert = tables.prepare_cached("INSERT INTO notes VALUES (?, ?, ?, ?)")?;
     Ok(insert.execute((origin.request, origin.attempt, text, number)).map(drop)?)

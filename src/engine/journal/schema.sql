@@ -65,6 +65,12 @@ CREATE INDEX errors_of_request ON errors (request);
 CREATE TABLE notes (request INTEGER NOT NULL, attempt INTEGER NOT NULL, text TEXT NOT NULL, number INTEGER);
 CREATE INDEX notes_of_request ON notes (request);
 
+-- Each value of an incrementer that has been answered, and whether the answer had anything.
+CREATE TABLE marks (
+    lane TEXT NOT NULL, ordinal INTEGER NOT NULL, hit INTEGER NOT NULL, request INTEGER NOT NULL,
+    PRIMARY KEY (lane, ordinal)
+) WITHOUT ROWID;
+
 -- Each version of a file that has been announced to another system (see outbox.rs).
 CREATE TABLE outbox (
     name TEXT NOT NULL,

@@ -201,7 +201,7 @@ impl Ledger {
                 tracing::warn!("{text}");
                 Note::Warning(text)
             }
-            count @ Note::Count(..) => count,
+            other => other,
         };
         self.add(|pending| pending.notes.push(note))
     }

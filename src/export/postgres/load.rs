@@ -26,6 +26,7 @@ const UNFILLED: &str = "to be loaded by crawl";
 enum Content {
     Entries,
     Processes,
+    Intervals,
 }
 
 impl Content {
@@ -33,6 +34,7 @@ impl Content {
         match self {
             Self::Entries => "one entry, as it was published",
             Self::Processes => "the compiled release of one contracting process",
+            Self::Intervals => "one interval of a keyed record",
         }
     }
 }
@@ -62,7 +64,7 @@ impl Database {
             let tally = copy(&waiter, &table.transaction, &source)?;
             let is_derived = source.summary().is_some_and(|summary| summary.header.derived);
             let content =
-                if is_compiled || is_derived || tally.records > 0 { Content::Processes } else { Content::Entries };
+                if source.is_keyed() { Content::Intervals } else if is_compiled || is_derived || tally.records > 0 { Content::Processes } else { Content::Entries };
             let (added, removed) = match tally.entries {
                 0 => (0, 0),
                 _ => waiter.wait(table.merge(content, comment.as_deref(), replace))?,
@@ -143,7 +145,7 @@ impl Table<'_> {
     /// Moves the new rows in, and counts those added and those removed.
     async fn merge(&self, content: Content, comment: Option<&str>, replace: Replace) -> anyhow::Result<(u64, u64)> {
         let table = quoted(self.name);
-        let held = [Content::Entries, Content::Processes].into_iter().find(|held| Some(held.comment()) == comment);
+        let held = [Content::Entries, Content::Processes, Content::Intervals].into_iter().find(|held| Some(held.comment()) == comment);
         if let Some(held) = held.filter(|_| replace == Replace::Ours) {
             ensure!(held == content, "each of its rows is {}, unlike these: name another table", held.comment());
         }
@@ -159,6 +161,11 @@ impl Table<'_> {
         let removed = match (replace, content) {
             (Replace::Ours, Content::Entries) => 0,
             (Replace::Any, _) => self.transaction.execute(&gone, &[]).await?,
+            (Replace::Ours, Content::Intervals) => {
+                let id = |row| format!("{row}.data ->> 'key', {row}.data ->> 'interval'");
+                let is_loaded = format!("({}) IN (SELECT {} FROM {INCOMING} AS new)", id("old"), id("new"));
+                self.transaction.execute(&format!("{gone} AND {is_loaded}"), &[]).await?
+            }
             (Replace::Ours, Content::Processes) => {
                 // In a table that another tool made, only a row's tag says that it is no release in its own right.
                 let is_compiled = if held.is_some() { "true" } else { "old.data -> 'tag' ? 'compiled'" };

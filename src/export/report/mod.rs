@@ -17,7 +17,7 @@ use super::{Form, Selection, Source, Step, Tally, Watch};
 use crate::engine::journal::Journal;
 use crate::engine::{self, Summary, directory};
 use crate::model::settings::Limits;
-use crate::model::{Granularity, Kind};
+use crate::model::Granularity;
 use html::{Page, Text};
 use survey::Survey;
 
@@ -75,7 +75,7 @@ impl Crawl {
             let journal = Journal::open(directory)?;
             (warnings, check) = (journal.warnings(WARNINGS_SHOWN)?, CheckResults::read(&journal)?);
         }
-        let (survey, tally) = if summary.as_ref().is_some_and(|summary| summary.header.kind == Kind::Files) {
+        let (survey, tally) = if summary.as_ref().is_some_and(|summary| !summary.header.kind.is_ocds()) {
             Default::default()
         } else {
             let selection = Selection { form: Form::Releases, ..Selection::default() };

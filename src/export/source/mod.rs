@@ -9,6 +9,9 @@ mod in_order;
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{Step, Watch};
 use crate::engine::{self, Summary, journal};
@@ -20,6 +23,7 @@ use crate::ocds::schema::Schema;
 use crate::ocds::{Package, Part, Seen, Version, Visit};
 use batch::Reader;
 use in_order::each_batch;
+use crate::state::{Choice, History};
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -72,17 +76,46 @@ pub struct Source {
     summary: Option<Summary>,
     selection: Selection,
     limits: Limits,
+    /// What is read in place of its files, if they hold keyed records.
+    history: Option<Arc<Mutex<History>>>,
 }
 
 impl Source {
     /// Opens a crawl directory. If it has no journal, as when another tool made it, its `.json` files are the data.
     pub fn open(directory: &Path, selection: Selection, limits: Limits) -> Result<Self, engine::Error> {
+        Self::choosing(directory, selection, Choice::default(), limits)
+    }
+
+    /// As [`Source::open`]. A crawl of keyed records gives the intervals of its spider's history, as `choice` says.
+    pub fn choosing(directory: &Path, selection: Selection, choice: Choice, limits: Limits) -> Result<Self, engine::Error> {
         let summary = journal::exists(directory).then(|| Summary::read(directory)).transpose()?;
         if summary.as_ref().is_some_and(|summary| summary.header.kind == Kind::Files) {
             let directory = directory.display();
             return Err(engine::Error::Usage(format!("{directory} holds plain files, which have no entries.")));
         }
-        Ok(Self { directory: directory.to_owned(), summary, selection, limits })
+        let refusal = |why| Err(engine::Error::Usage(format!("{} holds {why}.", directory.display())));
+        let history = match summary.as_ref().filter(|summary| summary.header.kind.keyed().is_some()) {
+            Some(_) if selection.form == Form::Compiled => return refusal("keyed records, and only OCDS can be compiled"),
+            Some(summary) => {
+                let days = (selection.from.map(|from| from.start().date()), selection.until.map(|it| it.end().date()));
+                Some(Arc::new(History::open(summary, choice, days)?.into()))
+            }
+            None if choice.changed || !choice.keys.is_empty() => {
+                return refusal("no keyed records, which --identifier and --changed are for");
+            }
+            None => None,
+        };
+        Ok(Self { directory: directory.to_owned(), summary, selection, limits, history })
+    }
+
+    /// Whether its entries are the intervals of keyed records.
+    pub(super) fn is_keyed(&self) -> bool {
+        self.history.is_some()
+    }
+
+    /// Notes that what was read has reached its target, so that it no longer counts as changed.
+    pub(super) fn note_exported(&self) -> Result<(), engine::Error> {
+        self.history.iter().try_for_each(|history| history.lock().note_exported())
     }
 
     /// The same crawl, with its entries as [`Form::Releases`] unless they are compiled.
@@ -113,12 +146,16 @@ impl Source {
 
     /// What the entries are, for making tables of them.
     pub(super) fn subject(&self) -> Subject<'static> {
+        if self.is_keyed() {
+            return Subject { name: "records", keys: &["key", "interval"], schema: None };
+        }
         Subject { name: "releases", keys: &["ocid", "id"], schema: Some(Schema::builtin(Version::V1_1)) }
     }
 
     /// What the entries are called, in the plural, once they have been read.
     pub(super) fn noun(&self, tally: &Tally) -> &'static str {
         match self.selection.form {
+            _ if self.is_keyed() => "records",
             Form::Compiled => "compiled releases",
             Form::Stored if tally.records > 0 => "records",
             Form::Stored | Form::Releases => "releases",
@@ -127,6 +164,10 @@ impl Source {
 
     /// Gives `each` every entry, as a JSON object on one line, and logs a warning for whatever can't be read.
     pub fn read(&self, watch: Watch<'_>, mut each: impl FnMut(&str) -> io::Result<()>) -> io::Result<Tally> {
+        if let Some(history) = &self.history {
+            let counts = history.lock().read(|keys| watch(Step::Read(keys)), each)?;
+            return Ok(Tally { entries: counts.given, trimmed: counts.trimmed, lost: counts.lost, ..Tally::default() });
+        }
         if self.selection.form != Form::Compiled {
             return self.read_distinct(watch, |json, _, _| each(json));
         }

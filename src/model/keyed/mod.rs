@@ -20,6 +20,7 @@ use schema::{Schema, Wanted};
 
 /// Fields that say when and where a record was seen, and so are no part of what it states.
 const OBSERVED: [&str; 2] = ["sample_date", "retrieved_at"];
+const SIGHTED: [&str; 2] = ["source_url", "sample_date"];
 const DATES: [&str; 3] = ["sample_date", "start_date", "end_date"];
 /// Joins the parts of a key. Within a part, it is written `%7C`.
 const JOINT: &str = "|";
@@ -74,9 +75,19 @@ impl Sighting<'static> {
     pub const ANY: Self = Self { url: "https://example.com/", day: Date::constant(2000, 1, 1) };
 }
 
+impl Sighting<'_> {
+    fn json(&self, field: &str) -> String {
+        if field == "source_url" { Value::from(self.url).to_string() } else { format!("\"{}\"", self.day) }
+    }
+}
+
 /// A mapped record: the name and JSON of each field.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Record(Vec<(String, String)>);
+pub struct Record {
+    fields: Vec<(String, String)>,
+    /// The fields from here on come of its sighting.
+    own: usize,
+}
 
 impl TryFrom<Written> for Keyed {
     type Error = String;
@@ -156,26 +167,19 @@ impl Keyed {
         let key = self.key_of(&raw)?;
         let about = |cause: String| format!("the record {key:?} is invalid: {cause}");
         let own: Vec<_> = raw.keys().filter(|_| fields.is_empty()).map(|k| (k.clone(), Field::member(k))).collect();
-        let mut record = Record(Vec::new());
+        let mut record = Record { fields: Vec::new(), own: usize::MAX };
         for (name, field) in fields.iter().chain(&own) {
             let value = field.read(&raw, self.wanted(name)).map_err(|cause| about(format!("{name}: {cause}")))?;
-            record.0.extend(value.map(|json| (name.clone(), json)));
+            record.fields.extend(value.map(|json| (name.clone(), json)));
         }
         let Some(schema) = schema else { return Ok(Some(record)) };
-        for (name, value) in [("source_url", seen.url), ("sample_date", &seen.day.to_string())] {
+        record.own = record.fields.len();
+        for name in SIGHTED {
             if schema.has(name) && record.get(name).is_none() {
-                record.0.push((name.to_owned(), Value::from(value).to_string()));
+                record.fields.push((name.to_owned(), seen.json(name)));
             }
         }
         schema.check(&record.to_json()).map_err(about).map(|()| Some(record))
-    }
-
-    /// What a raw record states under this mapping, as a digest, and the day on which it says that it held.
-    /// Where and when it was seen play no part.
-    pub fn statement(&self, raw: &str) -> Result<Option<(u128, Option<Date>)>, String> {
-        let record = self.map(raw, Sighting::ANY)?;
-        let stated = |record: &Record| record.date("sample_date").filter(|day| *day != Sighting::ANY.day);
-        Ok(record.map(|record| (record.digest(), stated(&record))))
     }
 
     fn wanted(&self, name: &str) -> Wanted {
@@ -207,19 +211,33 @@ impl Record {
         self.get(name)?.trim_matches('"').parse().ok()
     }
 
+    /// The day on which the source says that it held, if it does.
+    pub(crate) fn stated_day(&self) -> Option<Date> {
+        self.date("sample_date").filter(|_| self.own().any(|(name, _)| name == "sample_date"))
+    }
+
     /// It as a JSON object on one line, with numbers spelt as they came.
     pub fn to_json(&self) -> String {
-        let members: Vec<_> = self.0.iter().map(|(name, json)| format!("{}:{json}", Value::from(&**name))).collect();
-        format!("{{{}}}", members.join(","))
+        object(self.fields.iter())
+    }
+
+    /// The same, as if it had been mapped with this sighting.
+    pub(crate) fn to_json_as_seen(&self, seen: Sighting<'_>) -> String {
+        let sighted: Vec<_> = self.fields.iter().skip(self.own).map(|(name, _)| (name.clone(), seen.json(name))).collect();
+        object(self.own().chain(&sighted))
+    }
+
+    fn own(&self) -> impl Iterator<Item = &(String, String)> {
+        self.fields.iter().take(self.own)
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(other, _)| other == name).map(|(_, json)| json.as_str())
+        self.fields.iter().find(|(other, _)| other == name).map(|(_, json)| json.as_str())
     }
 
-    /// The order of members, and the white space between them, play no part.
-    fn digest(&self) -> u128 {
-        let stated = self.0.iter().filter(|(name, _)| !OBSERVED.contains(&name.as_str()));
+    /// A digest of what it states. Where and when it was seen play no part, nor do order and white space.
+    pub(crate) fn digest(&self) -> u128 {
+        let stated = self.own().filter(|(name, _)| !OBSERVED.contains(&name.as_str()));
         let of_field = |(name, json): &(String, String)| {
             let nested = json.starts_with(['[', '{']).then(|| serde_json::from_str::<Value>(json).ok()).flatten();
             let sorted = nested.map(|mut value| {
@@ -232,4 +250,9 @@ impl Record {
         };
         stated.map(of_field).fold(0, u128::wrapping_add)
     }
+}
+
+fn object<'a>(fields: impl Iterator<Item = &'a (String, String)>) -> String {
+    let members: Vec<_> = fields.map(|(name, json)| format!("{}:{json}", Value::from(&**name))).collect();
+    format!("{{{}}}", members.join(","))
 }

@@ -51,7 +51,10 @@ fn numbers_keep_their_spelling_and_a_time_keeps_its_own_day() {
 
 #[test]
 fn a_statement_leaves_out_observation_dates_and_unmapped_members() {
-    let statement = |rest: &str| keyed(LICENCE).statement(&format!(r#"{{"id":1,"holder":{{"names":["a"]}},{rest}}}"#));
+    let statement = |rest: &str| {
+        let raw = format!(r#"{{"id":1,"holder":{{"names":["a"]}},{rest}}}"#);
+        keyed(LICENCE).map(&raw, Sighting::ANY).unwrap().unwrap().digest()
+    };
     assert_eq!(statement(r#""fetched":"2020-01-01","views":1"#), statement(r#""fetched":"2021-01-01","views":2"#));
     assert_ne!(statement(r#""state":"A""#), statement(r#""state":"B""#));
 }

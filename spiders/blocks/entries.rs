@@ -3,7 +3,7 @@
 use regex::{Captures, Regex};
 
 use super::html::{self, Css, Place};
-use super::json::{self, Pointer};
+use super::json::{self, Object, Pointer};
 use super::{csv, xml, yaml};
 use crate::model::{ParseError, Response};
 
@@ -16,6 +16,8 @@ pub(super) struct Entry<'a> {
     pub texts: Result<Texts, String>,
     /// What it is like, for a message.
     pub show: &'a dyn Fn() -> String,
+    /// All its members, if its format has any.
+    pub whole: &'a dyn Fn() -> Object,
 }
 
 /// Where a listing's entries are, and where each field is within one.
@@ -34,31 +36,31 @@ pub(super) enum Entries {
 impl Entries {
     /// Calls `visit` for each entry. A listing that lacks the place where they would be is an error.
     pub(super) fn read(&self, response: &Response, mut visit: impl FnMut(Entry<'_>)) -> Result<(), ParseError> {
-        let mut give = |texts, show: &dyn Fn() -> String| {
-            visit(Entry { texts, show });
+        let mut give = |texts, show: &dyn Fn() -> String, whole: &dyn Fn() -> Object| {
+            visit(Entry { texts, show, whole });
             Ok(())
         };
         match self {
             Self::Json(at, places) | Self::Yaml(at, places) => {
                 let converted = matches!(self, Self::Yaml(..)).then(|| yaml::as_json(response)).transpose()?;
                 json::each(converted.as_ref().unwrap_or(response), at, |entry| {
-                    give(Ok(json::texts(entry.text, places)?), &|| entry.text.to_owned())
+                    give(Ok(json::texts(entry.text, places)?), &|| entry.text.to_owned(), &|| serde_json::from_str(entry.text).unwrap_or_default())
                 })
                 .map(drop)
             }
             Self::Html(css, places) => html::parse(response)?.select(css).try_for_each(|element| {
-                give(Ok(places.iter().map(|place| place.texts(element)).collect()), &|| element.html())
+                give(Ok(places.iter().map(|place| place.texts(element)).collect()), &|| element.html(), &Object::default)
             }),
             Self::Xml(path, places) => xml::each(response, path, |element| {
-                give(Ok(places.iter().map(|place| element.texts(place)).collect()), &|| element.to_string())
+                give(Ok(places.iter().map(|place| element.texts(place)).collect()), &|| element.to_string(), &|| element.members())
             }),
             Self::Csv(separator, headings) => csv::each(response, *separator, headings, |row| {
                 let texts = row.check().map(|()| row.wanted().map(listed).collect());
-                give(texts, &|| row.cells().map(|(_, cell)| cell).collect::<Vec<_>>().join(" | "))
+                give(texts, &|| row.cells().map(|(_, cell)| cell).collect::<Vec<_>>().join(" | "), &|| Object::grouping(row.cells()))
             }),
             Self::Text(regex, groups) => regex.captures_iter(&response.text()?).try_for_each(|found: Captures<'_>| {
                 let texts = groups.iter().map(|group| listed(found.get(*group).map(|text| text.as_str().trim())));
-                give(Ok(texts.collect()), &|| found[0].to_owned())
+                give(Ok(texts.collect()), &|| found[0].to_owned(), &Object::default)
             }),
         }
     }

@@ -6,7 +6,7 @@ use std::io::Read;
 
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::json::{self, Container, Match};
 use crate::model::{Body, ParseError, Response};
@@ -159,6 +159,17 @@ impl TryFrom<serde_json::Value> for Text {
 pub struct Object(Vec<(String, Box<RawValue>)>);
 
 impl Object {
+    /// An object of these members. The values of a name that comes more than once make a list.
+    pub(super) fn grouping<'a, T: Serialize>(members: impl Iterator<Item = (&'a str, T)>) -> Self {
+        let mut groups = indexmap::IndexMap::<_, Vec<_>>::new();
+        members.for_each(|(name, value)| groups.entry(name).or_default().push(value));
+        let member = |(name, values): (&str, Vec<T>)| {
+            let json = if let [one] = &values[..] { to_raw_value(one) } else { to_raw_value(&values) };
+            Some((name.to_owned(), json.ok()?))
+        };
+        Self(groups.into_iter().filter_map(member).collect())
+    }
+
     /// The member of that name, if it is there and is a `T`.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(self.0.iter().find(|(key, _)| key == name)?.1.get()).ok()
@@ -166,7 +177,7 @@ impl Object {
 
     /// Replaces the member of that name where it stands, or adds it at the end.
     pub fn set(&mut self, name: &str, value: &impl Serialize) -> Result<(), ParseError> {
-        let value = serde_json::value::to_raw_value(value).map_err(std::io::Error::from)?;
+        let value = to_raw_value(value).map_err(std::io::Error::from)?;
         match self.0.iter_mut().find(|(key, _)| key == name) {
             Some((_, old)) => *old = value,
             None => self.0.push((name.to_owned(), value)),

@@ -101,6 +101,24 @@ impl Element {
         text.map(|text| text.trim().to_owned())
     }
 
+    /// It as JSON: `@name` for each attribute, its children by name, and `#text`. A child with only text is that text.
+    pub(super) fn members(&self) -> json::Object {
+        #[derive(serde::Serialize)]
+        #[serde(untagged)]
+        enum Member<'a> {
+            Text(&'a str),
+            Object(json::Object),
+        }
+        let names: Vec<_> = self.attributes.iter().map(|(name, _)| format!("@{name}")).collect();
+        let attributes = names.iter().zip(&self.attributes).map(|(name, (_, value))| (&**name, Member::Text(value)));
+        let children = self.children.iter().map(|child| {
+            let is_text = child.attributes.is_empty() && child.children.is_empty();
+            (&*child.name, if is_text { Member::Text(child.text.trim()) } else { Member::Object(child.members()) })
+        });
+        let text = Some(self.text.trim()).filter(|text| !text.is_empty()).map(|text| ("#text", Member::Text(text)));
+        json::Object::grouping(attributes.chain(children).chain(text))
+    }
+
     fn attribute(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }

@@ -3,7 +3,7 @@
 use http::{HeaderName, Method};
 
 use super::Step;
-use crate::model::{Description, FanOut, Kind, RangeUse, did_you_mean};
+use crate::model::{Decode, Description, FanOut, Kind, RangeUse, did_you_mean};
 use crate::spiders::blocks::{Paging, RequestTemplate, Select};
 
 /// A step that doesn't fit the others.
@@ -24,11 +24,15 @@ pub(super) fn check(spider: &Description, steps: &[Step]) -> Result<(), Mistake>
     known.extend(spider.dates.iter().flat_map(|_| ["from", "until"]));
     for (index, step) in steps.iter().enumerate() {
         let requests = [&step.request, &step.later].into_iter().flat_map(|request| request_rules(request, spider));
-        let mut rules = step_rules(step, spider).into_iter().chain(requests).chain(place_rules(steps, index));
+        let mut rules = step_rules(step, spider).into_iter().chain(requests).chain(place_rules(spider, steps, index)).chain(register_rules(spider, steps, index));
         if let Some((_, key, message)) = rules.find(|(is_wrong, ..)| *is_wrong) {
             return Err(Mistake { step: index, near: key.to_owned(), message: message.to_owned() });
         }
-        known.extend(step.each.names());
+        for (name, incrementer) in &step.increment {
+            let mistake = |fault| Mistake { step: index, near: "increment".to_owned(), message: fault };
+            incrementer.lanes(name).map_err(mistake)?;
+        }
+        known.extend(step.each.names().chain(step.counter()));
         known.extend(step.pages.iter().flat_map(|_| Paging::NAMES));
         let unsent = step.request.names().chain(step.later.names()).find(|name| !known.contains(name));
         known.extend(step.select.iter().flat_map(Select::names));
@@ -96,7 +100,7 @@ fn request_rules(request: &RequestTemplate, spider: &Description) -> Vec<Rule> {
 }
 
 /// The rules that depend on where a step stands among the others.
-fn place_rules(steps: &[Step], index: usize) -> Vec<Rule> {
+fn place_rules(spider: &Description, steps: &[Step], index: usize) -> Vec<Rule> {
     let (step, next, is_first) = (&steps[index], steps.get(index + 1), index == 0);
     let start = step.request.url.as_ref().map_or("", |url| url.start());
     let is_relative = !start.is_empty() && !start.contains(":/") && !start.starts_with("http");
@@ -106,9 +110,9 @@ fn place_rules(steps: &[Step], index: usize) -> Vec<Rule> {
         (is_first && step.request.click.is_some(), "click", "the first step has no page whose link it could follow"),
         (is_first && is_relative, "url", "the first url starts with http:// or https://; a local file takes path"),
         (
-            next.is_none() && step.select.is_some() && step.write.is_empty(),
+            next.is_none() && step.select.is_some() && step.write.is_empty() && spider.format.kind.keyed().is_none(),
             "select",
-            "the last step's answers are stored, so add a step for what it selects",
+            "the last step's answers are stored, so add a step for what it selects, or make it keyed records",
         ),
         (next.is_none() && step.select.is_none() && step.store == Some(false), "store", "the last step must store"),
         (
@@ -116,5 +120,31 @@ fn place_rules(steps: &[Step], index: usize) -> Vec<Rule> {
             "",
             "every step but the last needs a select, to give values to the next, or store = false if it is only a visit",
         ),
+    ]
+}
+
+/// The rules for incrementers and keyed records.
+fn register_rules(spider: &Description, steps: &[Step], index: usize) -> Vec<Rule> {
+    let (step, next, is_first) = (&steps[index], steps.get(index + 1), index == 0);
+    let is_listed = steps[..index].last().is_some_and(|previous| previous.select.is_some());
+    let incrementers: usize = steps[..=index].iter().map(|step| step.increment.len()).sum();
+    let is_staged = spider.format.stages.iter().any(|stage| !matches!(stage, Decode::Encoding(_) | Decode::Utf8Or(_) | Decode::Repair(_)));
+    let makes_records = next.is_none() && step.select.is_some() && spider.format.kind.keyed().is_some();
+    vec![
+        (!spider.incrementers.is_empty(), "", "a TOML spider declares its incrementer in a step, as increment.NAME"),
+        (incrementers > 1, "increment", "a TOML spider has one incrementer"),
+        (!is_first && step.counter().is_some(), "increment", "only the first step can count; a later one takes a list"),
+        (!is_listed && step.list().is_some(), "increment", "a list is filled by the previous step's select"),
+        (
+            !step.increment.is_empty() && (!step.each.is_once() || step.request.starts_from_page()),
+            "increment",
+            "a step with increment makes one request for each value, so it takes no each, click or submit",
+        ),
+        (
+            step.counter().is_some_and(|counted| step.request.required_names().all(|name| name != counted)),
+            "increment",
+            "the request must take the incrementer's value: write its name in braces",
+        ),
+        (makes_records && is_staged, "select", "select makes the records, so format.stages can't split or convert them"),
     ]
 }

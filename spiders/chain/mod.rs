@@ -3,6 +3,7 @@
 //! Every step but the last is a listing, whose entries give the values of the next step's requests, or a page on the
 //! way to one. The last step's answers are the data.
 
+mod asking;
 mod check;
 mod step;
 
@@ -15,7 +16,7 @@ pub(super) use step::Step;
 use super::blocks::html::Form;
 use super::blocks::{Found, Lead, Origin, Page, Paging, Select, Turn, Unusable, Values};
 use crate::model::{
-    Cause, DateRange, Description, File, FileError, Invalid, Output, ParseError, Plan, PlanError, Request, Response,
+    Cause, Ask, DateRange, Description, File, FileError, Invalid, Output, ParseError, Plan, PlanError, Request, Response,
     Spider, Task, Tasks, Verdict,
 };
 
@@ -41,7 +42,9 @@ impl Chain {
         description.cycles |= steps.iter().any(|step| step.each.cycles());
         check::check(&description, &steps)?;
         step::fill_in(&mut description, &mut steps);
-        let from = |index| steps[index..].iter().flat_map(Step::names).map(str::to_owned).collect();
+        let taken = |index: usize| steps[index..].iter().flat_map(Step::names);
+        let kept: Vec<_> = step::kept_in_records(&description, &steps).collect();
+        let from = |index| taken(index).chain(kept.iter().copied()).map(str::to_owned).collect();
         Ok(Self { needs: (0..steps.len()).map(from).collect(), description, steps })
     }
 
@@ -89,6 +92,9 @@ impl Chain {
         let step = self.step(at)?;
         let recoded = step.request.encoding.map(|encoding| answer.in_encoding(encoding)).transpose()?;
         let response = recoded.as_ref().unwrap_or(answer);
+        if step.empty.as_ref().is_some_and(|empty| empty.is(response)) {
+            return Ok(());
+        }
         if let Some(error) = &step.error {
             error.check(response)?;
         }
@@ -162,6 +168,12 @@ impl Chain {
         out: &mut Output<'_, Position>,
     ) -> Result<Found, ParseError> {
         let (step, later, origin) = (self.step(at)?, &self.steps[at.step + 1..], self.origin(at, response)?);
+        if later.is_empty() && self.description.format.kind.keyed().is_some() {
+            let kept: Vec<_> = step::kept_in_records(&self.description, &self.steps).collect();
+            let context = at.values.iter().filter(|(name, _)| kept.contains(&name.as_str()));
+            return select.store(response, &context.map(|(name, value)| (name.clone(), value.clone())).collect(), out);
+        }
+        let enlist = self.enlister(at.step + 1, response);
         let required: Vec<_> = later.iter().flat_map(Step::required_names).collect();
         let wanted: Vec<_> = select.names().filter(|name| required.contains(name)).collect();
         let checksums = later.iter().flat_map(|step| &step.request.checksum).flat_map(|checksum| checksum.names());
@@ -182,6 +194,10 @@ impl Chain {
                 let name = name.path(&values)?;
                 let body = text.document(name.rsplit('.').next().unwrap_or_default(), &values)?.into();
                 out.file(File { name, body });
+            }
+            if let Some(enlist) = &enlist {
+                enlist(values, out);
+                return Ok(());
             }
             origin.as_ref().map_or(Ok(()), |origin| self.go_on(at, values, origin, out))
         })?;
@@ -254,6 +270,9 @@ impl Spider for Chain {
     }
 
     fn start<'a>(&'a self, plan: &'a Plan) -> Result<Tasks<'a, Position>, PlanError> {
+        if self.steps[0].counter().is_some() {
+            return Ok(Box::new(std::iter::empty()));
+        }
         // Only periods are many, and no date spoils a request. So trying the other values with
         // one period finds whatever is unusable, and the rest can be made lazily.
         let instant = plan.range.map(|range| DateRange { from: range.until, ..range });
@@ -262,6 +281,10 @@ impl Spider for Chain {
         let make = move |values: &Values| first.send(first.address(values, None)?, values);
         self.enter(0, self.given(&trial), &trial, make).try_for_each(|task| task.map(drop))?;
         Ok(Box::new(self.enter(0, self.given(plan), plan, make).flatten()))
+    }
+
+    fn ask(&self, plan: &Plan, ask: Ask<'_>) -> Result<Task<Position>, PlanError> {
+        self.asked(plan, ask)
     }
 
     fn parse(&self, at: Position, response: &Response, out: &mut Output<'_, Position>) -> Result<(), ParseError> {

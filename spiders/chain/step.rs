@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::model::Description;
+use crate::model::{Description, Incrementer};
 use crate::spiders::blocks::{Each, EmptyAnswer, ErrorAnswer, Page, Paging, RequestTemplate, Select, Template};
 
 /// A request, repeated for some values and pages, and what is done with its answers.
@@ -13,6 +13,9 @@ use crate::spiders::blocks::{Each, EmptyAnswer, ErrorAnswer, Page, Paging, Reque
 pub(in crate::spiders) struct Step {
     #[serde(default)]
     pub(super) each: Each,
+    /// The incrementer for each of whose values the request is made, by name.
+    #[serde(default)]
+    pub(super) increment: BTreeMap<String, Incrementer>,
     pub(super) request: RequestTemplate,
     pub(super) pages: Option<Paging>,
     /// What differs in the requests for pages after the first.
@@ -63,6 +66,15 @@ impl Step {
     }
 }
 
+/// The names of the values that the last step's `select` adds to its keyed records, since the mapping reads them.
+pub(super) fn kept_in_records<'a>(spider: &'a Description, steps: &'a [Step]) -> impl Iterator<Item = &'a str> {
+    let keyed = spider.format.kind.keyed().filter(|_| steps.last().is_some_and(|last| last.select.is_some()));
+    let selected = steps.iter().rev().skip(1).flat_map(|step| step.select.iter().flat_map(Select::names));
+    let repeated = steps.iter().flat_map(|step| step.each.names().chain(step.counter()));
+    let all = spider.arguments.keys().map(String::as_str).chain(selected).chain(repeated);
+    all.filter(move |name| keyed.is_some_and(|keyed| keyed.reads(name)))
+}
+
 /// Settles what a spider's file may leave unsaid.
 pub(super) fn fill_in(spider: &mut Description, steps: &mut [Step]) {
     let has_session = steps
@@ -73,12 +85,13 @@ pub(super) fn fill_in(spider: &mut Description, steps: &mut [Step]) {
     {
         http.entry("cookies").or_insert(true.into());
     }
+    spider.incrementers = steps.iter().flat_map(|step| step.increment.clone()).collect();
     steps.iter_mut().rev().skip(1).for_each(|step| step.leads_on = true);
     if let Some(last) = steps.last_mut().filter(|last| last.select.is_none()) {
         last.store = Some(true);
     }
     // JSON says that there is no next page with a null. Elsewhere, a mistyped place would look like a short source.
-    for step in steps.iter_mut().take_while(|step| step.each.is_once()) {
+    for step in steps.iter_mut().take_while(|step| step.each.is_once() && step.increment.is_empty()) {
         if let Some(Paging::NextLink(link)) = &mut step.pages {
             link.required.get_or_insert(link.at.pointer().is_none());
         }

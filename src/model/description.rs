@@ -55,10 +55,8 @@ pub struct Description {
 impl Description {
     /// The lanes of all its incrementers, or what is wrong with one.
     pub(crate) fn lanes(&self) -> Result<Vec<Lane>, String> {
-        let of_one = |(name, incrementer): (&String, &Incrementer)| {
-            incrementer.lanes(name).map_err(|fault| format!("the incrementer {name}: {fault}"))
-        };
-        Ok(self.incrementers.iter().map(of_one).collect::<Result<Vec<_>, _>>()?.concat())
+        let lanes = self.incrementers.iter().map(|(name, incrementer)| incrementer.lanes(name));
+        Ok(lanes.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }
 

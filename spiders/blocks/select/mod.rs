@@ -1,5 +1,6 @@
 //! Chooses entries from a listing, and reads their fields.
 
+mod records;
 mod written;
 
 use std::cell::LazyCell;
@@ -70,8 +71,7 @@ impl Select {
         mut take: impl FnMut(Values, &mut Output<'_, S>) -> Result<(), Unusable>,
     ) -> Result<Found, ParseError> {
         let (mut found, mut held, mut example) = (Found::default(), Vec::new(), None);
-        let is_misread =
-            LazyCell::new(|| response.encoding().and_then(|own| response.is_valid(own)).is_ok_and(|ok| !ok));
+        let is_misread = is_misread(response);
         let mut visit = |texts: Result<Texts, String>| {
             found.entries += 1;
             let number = found.entries;
@@ -87,9 +87,7 @@ impl Select {
                     continue;
                 }
                 if let Some(value) = values.values().find(|value| value.contains('\u{fffd}') && *is_misread) {
-                    out.error(refusal(format!(
-                        "{value:?} isn't in the page's encoding: give the right one as request.encoding"
-                    )));
+                    out.error(refusal(misread(value)));
                     continue;
                 }
                 match take(values, out) {
@@ -100,7 +98,7 @@ impl Select {
                 }
             }
         };
-        self.entries.read(response, |Entry { texts, show }| {
+        self.entries.read(response, |Entry { texts, show, .. }| {
             example.get_or_insert_with(|| json::excerpt(&show()));
             if self.reverse { held.push(texts) } else { visit(texts) }
         })?;
@@ -201,4 +199,13 @@ impl Select {
         }
         Ok(())
     }
+}
+
+/// Whether a U+FFFD in the response's text may stand for bytes that aren't in its encoding.
+fn is_misread(response: &Response) -> LazyCell<bool, impl FnOnce() -> bool> {
+    LazyCell::new(|| response.encoding().and_then(|own| response.is_valid(own)).is_ok_and(|ok| !ok))
+}
+
+fn misread(text: &str) -> String {
+    format!("{:?} isn't in the page's encoding: give the right one as request.encoding", json::excerpt(text))
 }

@@ -32,6 +32,10 @@ pub(crate) enum Sequence {
 impl Incrementer {
     /// Its lanes, or what is wrong with it.
     pub(crate) fn lanes(&self, name: &str) -> Result<Vec<Lane>, String> {
+        self.checked_lanes(name).map_err(|fault| format!("the incrementer {name}: {fault}"))
+    }
+
+    fn checked_lanes(&self, name: &str) -> Result<Vec<Lane>, String> {
         let lane = |ordinals, shape: &str, sequence| {
             Lane { incrementer: name.to_owned(), id: format!("{name} {shape}"), ordinals, sequence }
         };

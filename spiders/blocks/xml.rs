@@ -115,7 +115,10 @@ impl Element {
             let is_text = child.attributes.is_empty() && child.children.is_empty();
             (&*child.name, if is_text { Member::Text(child.text.trim()) } else { Member::Object(child.members()) })
         });
-        let text = Some(self.text.trim()).filter(|text| !text.is_empty()).map(|text| ("#text", Member::Text(text)));
+        // Its text includes its children's, so it is worth keeping only if it has some of its own.
+        let letters = |element: &Self| element.text.chars().filter(|letter| !letter.is_whitespace()).count();
+        let has_text = letters(self) > self.children.iter().map(letters).sum();
+        let text = has_text.then(|| ("#text", Member::Text(self.text.trim())));
         json::Object::grouping(attributes.chain(children).chain(text))
     }
 

@@ -42,6 +42,7 @@ impl Show {
             ("Data", vec![data(spider)]),
             ("Changes", spider.format.changes()),
             ("Dates", vec![dates(spider)]),
+            ("Incrementers", spider.lanes().map_err(Usage)?.iter().map(ToString::to_string).collect()),
             ("Arguments", spider.arguments.iter().map(|(name, one)| argument(name, one)).collect()),
             ("Credentials", credentials(spider)),
             ("Pace", vec![pace(&app.config.for_spider(spider).map_err(Usage)?)]),

@@ -147,7 +147,7 @@ fn records_export_to_every_kind_of_file() {
     let site = register(&json!([{"id": 1, "name": "=A"}]));
     site.crawl("run register --export all.csv").exits(0);
     let table = site.read("all.csv/records.csv");
-    assert!(table.starts_with("key,interval,record/") || table.starts_with("\u{feff}key,"), "{table}");
+    assert!(table.starts_with("key,interval,record/"), "{table}");
     assert!(table.contains("'=A"), "{table}");
     for target in ["all.sqlite", "all.xlsx", "all.parquet", "all.jsonl.gz"] {
         site.run(&format!("export register --to {target}")).exits(0).says("Exported 1 record");
@@ -155,6 +155,7 @@ fn records_export_to_every_kind_of_file() {
     let holder = site.sql("all.sqlite", "").query_row("SELECT record_holder FROM records", [], |row| row.get(0));
     assert_eq!(holder, Ok("=A".to_owned()));
     site.run("export register --compile --to -").exits(2).says("OCDS");
+    site.run("check register").exits(2).says("keyed records");
     site.run("report register").exits(0);
 }
 
@@ -196,6 +197,7 @@ fn the_example_register_gives_simple_licences() {
     let site = example();
     crawl_on(&site, 1, "", 0);
     assert_eq!(site.visit_count(), 9);
+    site.run("show register").says("licence_number: from FL0001, until 5 misses");
     let lines = export(&site, "register");
     let expected = json!({
         "company_jurisdiction": "Freedonia", "company_name": "Made Up 4 Ltd", "licence_number": "FL0004",

@@ -262,3 +262,14 @@ fn stopping_does_not_wait_for_a_server_that_says_nothing() {
     assert_eq!(crawl.interrupt(), Some(130));
     assert!(files_under(site.folder.path()).is_empty());
 }
+
+#[test]
+fn a_keyed_records_interval_replaces_its_earlier_state() {
+    let scene = Scene::serving(json!([{"id": 1, "name": "A"}, {"id": 2, "name": "B"}]));
+    scene.site.one_page_spider("demo", "format.kind.keyed.key = 'id'");
+    scene.store("").exits(0).says("2 records to the table demo");
+    scene.site.serve(DATA, json!([{"id": 1, "name": "A"}, {"id": 2, "name": "C"}]));
+    scene.store("").exits(0);
+    let states = "SELECT data -> 'record' ->> 'name', data ->> 'current' FROM demo ORDER BY 1";
+    assert_eq!(scene.sql(states), "A|true\nB|false\nC|true");
+}

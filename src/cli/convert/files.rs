@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
 use crate::cli::summary::count;
+use crate::engine::journal::Journal;
 use crate::engine::{Summary, directory};
 use crate::model::Body;
 
@@ -37,11 +38,16 @@ pub(super) fn list(arguments: &[PathBuf], crawls: &Path) -> Result<Vec<PathBuf>>
 /// A path as it is, or for a spider's name, its latest crawl in `crawls`.
 fn locate(argument: &Path, crawls: &Path) -> Result<PathBuf> {
     let is_word = argument.extension().is_none() && argument.components().count() == 1;
-    match argument.metadata() {
-        Err(_) if argument == Path::new(STDIN) => Ok(argument.into()),
-        Err(_) if is_word => Ok(directory::find(argument, crawls)?),
-        found => found.map(|_| argument.into()).with_context(|| format!("can't read {}", argument.display())),
+    let path = match argument.metadata() {
+        Err(_) if argument == Path::new(STDIN) => argument.into(),
+        Err(_) if is_word => directory::find(argument, crawls)?,
+        found => found.map(|_| argument.to_owned()).with_context(|| format!("can't read {}", argument.display()))?,
+    };
+    if Journal::open(&path).and_then(|journal| journal.header()).is_ok_and(|header| header.kind.keyed().is_some()) {
+        let message = format!("{} holds keyed records, not OCDS. `crawl export` checks and writes them.", path.display());
+        return Err(crate::cli::Usage(message).into());
     }
+    Ok(path)
 }
 
 /// The data files in a folder and beneath it. Hidden ones, such as a crawl's bookkeeping, aren't data.

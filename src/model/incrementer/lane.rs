@@ -1,6 +1,7 @@
 //! An incrementer's values, by ordinal.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::Range;
 
 use super::Incrementer;
@@ -71,6 +72,17 @@ impl Incrementer {
                 if distinct == lanes.len().max(1) { Ok(lanes) } else { Err("from needs one id for each prefix".into()) }
             }
             Self::List => Ok(vec![lane(0..ENDLESS, "list", Sequence::List)]),
+        }
+    }
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, first) = (&self.incrementer, self.value(self.ordinals.start));
+        match self.sequence {
+            Sequence::List => write!(formatter, "{name}: a list, which the first run fills"),
+            Sequence::Walk { misses, .. } => write!(formatter, "{name}: from {first}, until {misses} misses in a row"),
+            _ => write!(formatter, "{name}: {first} to {}", self.value(self.ordinals.end - 1)),
         }
     }
 }

@@ -18,8 +18,9 @@ use super::did_you_mean;
 use field::{Field, Members, scalar};
 use schema::{Schema, Wanted};
 
-/// Fields that say when and where a record was seen, and so are no part of what it states.
+/// Fields that say when a record was seen, and so are no part of what it states.
 const OBSERVED: [&str; 2] = ["sample_date", "retrieved_at"];
+/// Fields that a sighting can fill in.
 const SIGHTED: [&str; 2] = ["source_url", "sample_date"];
 const DATES: [&str; 3] = ["sample_date", "start_date", "end_date"];
 /// Joins the parts of a key. Within a part, it is written `%7C`.
@@ -179,7 +180,8 @@ impl Keyed {
                 record.fields.push((name.to_owned(), seen.json(name)));
             }
         }
-        schema.check(&record.to_json()).map_err(about).map(|()| Some(record))
+        let checked = schema.check(&record.to_json());
+        checked.map_err(|cause| about(format!("{cause}; {}", outline(&raw)))).map(|()| Some(record))
     }
 
     fn wanted(&self, name: &str) -> Wanted {
@@ -191,10 +193,8 @@ impl Keyed {
 
     fn key_of(&self, raw: &Members) -> Result<String, String> {
         let part = |(name, field): (&String, &Field)| {
-            let text = field.read(raw, Wanted::Text)?.and_then(|json| scalar(&json)).ok_or_else(|| {
-                let found: Vec<_> = raw.keys().take(12).map(|member| format!("{member:.40}")).collect();
-                format!("a record has no single value for its key, {name}; its members are {found:?}")
-            })?;
+            let absent = || format!("a record has no single value for its key, {name}; {}", outline(raw));
+            let text = field.read(raw, Wanted::Text)?.and_then(|json| scalar(&json)).ok_or_else(absent)?;
             Ok(if self.0.key.len() > 1 { text.replace('%', "%25").replace(JOINT, "%7C") } else { text })
         };
         Ok(self.key_names().iter().zip(&self.0.key).map(part).collect::<Result<Vec<_>, String>>()?.join(JOINT))
@@ -203,6 +203,12 @@ impl Keyed {
 
 fn members(raw: &str) -> Result<Members<'_>, String> {
     serde_json::from_str(raw).map_err(|_| format!("expected a record, which is a JSON object, but found {raw:.60}"))
+}
+
+/// What a raw record has, for a message.
+fn outline(raw: &Members) -> String {
+    let names: Vec<_> = raw.keys().take(12).map(|member| format!("{member:.40}")).collect();
+    format!("its members are {names:?}")
 }
 
 impl Record {

@@ -66,6 +66,12 @@ fn the_parts_of_a_key_never_run_together() {
 }
 
 #[test]
+fn a_name_matches_in_any_case_but_a_pointer_does_not() {
+    let toml = "key = 'id'\nfields = { id = 'Id', fee = '/Fee' }";
+    assert_eq!(mapped(toml, r#"{"ID ": 1, "FEE": 2}"#).unwrap(), r#"{"id":1}"#);
+}
+
+#[test]
 fn a_mapping_can_skip_a_record() {
     assert_eq!(keyed("key = 'id'\nskip.id = '^test'").map(r#"{"id": "test-1"}"#, Sighting::ANY), Ok(None));
 }

@@ -18,8 +18,8 @@ use crate::state::{Result, scope};
 /// Keys come in any order, so the table's pages are best in memory. In KiB.
 const CACHE: i64 = 40_000;
 
-/// Each data file, with the run that last saw it. An update has seen a file that it was told is unchanged.
-const FILES: &str = "SELECT name, digest, requests.request ->> 'url',
+/// Each data file, with the run that stored it, and the last that saw it: an update may be told that it is unchanged.
+const FILES: &str = "SELECT name, digest, requests.request ->> 'url', attempt >> 40,
         max(attempt >> 40, iif(pass = ?1 AND state = 1 AND NOT kept, ?1, 0))
     FROM files JOIN requests ON requests.id = files.request ORDER BY files.id";
 const SET_ASIDE: &str = "SELECT set_aside, requests.request ->> 'url', attempt >> 40
@@ -84,7 +84,7 @@ struct Sightings<'a> {
 #[derive(Clone, Copy)]
 struct Seen {
     url: i64,
-    run: u64,
+    runs: [u64; 2],
     set_aside: bool,
 }
 
@@ -93,10 +93,10 @@ impl Sightings<'_> {
     fn add_all(&self, account: &Connection, summary: &Summary) -> Result<bool> {
         let mut is_intact = true;
         for file in account.prepare(FILES)?.query_map([summary.header.pass], |row| row.try_into())? {
-            let (name, digest, url, run): (String, Option<[u8; 16]>, String, u64) = file?;
+            let (name, digest, url, stored, last): (String, Option<[u8; 16]>, String, u64, u64) = file?;
             let path = summary.directory.join(layout::data_path(&name));
             if engine::digest(&path).is_ok_and(|found| digest == Some(found.to_be_bytes())) {
-                self.add_file(&path, self.seen(&url, run, false)?)?;
+                self.add_file(&path, self.seen(&url, [stored, last], false)?)?;
             } else {
                 let advice = "`crawl status --verify` marks it to be fetched again";
                 tracing::warn!("{} is missing or damaged, so the history lacks it; {advice}", path.display());
@@ -107,16 +107,16 @@ impl Sightings<'_> {
             let (path, url, run): (String, String, u64) = unit?;
             // The user may have cleared it away, and the crawl has reported it anyway.
             if let Ok(raw) = fs::read_to_string(summary.directory.join(path)) {
-                self.add(&raw, self.seen(&url, run, true)?)?;
+                self.add(&raw, self.seen(&url, [run; 2], true)?)?;
             }
         }
         Ok(is_intact)
     }
 
-    fn seen(&self, url: &str, run: u64, set_aside: bool) -> Result<Seen> {
+    fn seen(&self, url: &str, runs: [u64; 2], set_aside: bool) -> Result<Seen> {
         let add = "INSERT INTO urls VALUES (NULL, ?) ON CONFLICT DO UPDATE SET url = url RETURNING id";
         let url = self.tables.prepare_cached(add)?.query_row([url], |row| row.get(0))?;
-        Ok(Seen { url, run: self.runs.get(&run).copied().unwrap_or_default(), set_aside })
+        Ok(Seen { url, runs: runs.map(|run| self.runs.get(&run).copied().unwrap_or_default()), set_aside })
     }
 
     fn add_file(&self, path: &Path, seen: Seen) -> Result<()> {
@@ -137,7 +137,7 @@ impl Sightings<'_> {
         let mut find = tables.prepare_cached("SELECT runs FROM versions WHERE history = ? AND key = ? AND digest = ?")?;
         let earlier: Option<String> = find.query_row((history, &key, digest), |row| row.get(0)).optional()?;
         let mut runs: Ranges = earlier.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
-        runs.insert(seen.run);
+        seen.runs.into_iter().for_each(|run| runs.insert(run));
         let values = (history, &key, digest, seen.url, serde_json::to_string(&runs)?, seen.set_aside);
         let write = if earlier.is_some() {
             "UPDATE versions SET url = ?4, runs = ?5, set_aside = set_aside AND ?6

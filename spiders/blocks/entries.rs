@@ -44,19 +44,29 @@ impl Entries {
             Self::Json(at, places) | Self::Yaml(at, places) => {
                 let converted = matches!(self, Self::Yaml(..)).then(|| yaml::as_json(response)).transpose()?;
                 json::each(converted.as_ref().unwrap_or(response), at, |entry| {
-                    give(Ok(json::texts(entry.text, places)?), &|| entry.text.to_owned(), &|| serde_json::from_str(entry.text).unwrap_or_default())
+                    give(Ok(json::texts(entry.text, places)?), &|| entry.text.to_owned(), &|| {
+                        serde_json::from_str(entry.text).unwrap_or_default()
+                    })
                 })
                 .map(drop)
             }
             Self::Html(css, places) => html::parse(response)?.select(css).try_for_each(|element| {
-                give(Ok(places.iter().map(|place| place.texts(element)).collect()), &|| element.html(), &Object::default)
+                give(
+                    Ok(places.iter().map(|place| place.texts(element)).collect()),
+                    &|| element.html(),
+                    &Object::default,
+                )
             }),
             Self::Xml(path, places) => xml::each(response, path, |element| {
-                give(Ok(places.iter().map(|place| element.texts(place)).collect()), &|| element.to_string(), &|| element.members())
+                give(Ok(places.iter().map(|place| element.texts(place)).collect()), &|| element.to_string(), &|| {
+                    element.members()
+                })
             }),
             Self::Csv(separator, headings) => csv::each(response, *separator, headings, |row| {
                 let texts = row.check().map(|()| row.wanted().map(listed).collect());
-                give(texts, &|| row.cells().map(|(_, cell)| cell).collect::<Vec<_>>().join(" | "), &|| Object::grouping(row.cells()))
+                give(texts, &|| row.cells().map(|(_, cell)| cell).collect::<Vec<_>>().join(" | "), &|| {
+                    Object::grouping(row.cells())
+                })
             }),
             Self::Text(regex, groups) => regex.captures_iter(&response.text()?).try_for_each(|found: Captures<'_>| {
                 let texts = groups.iter().map(|group| listed(found.get(*group).map(|text| text.as_str().trim())));

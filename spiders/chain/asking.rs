@@ -49,7 +49,8 @@ impl Chain {
         let is_key = |name: &str| key.iter().any(|field| field == name);
         let fits = |index: &usize| {
             let (step, rest) = (&self.steps[*index], &self.steps[*index..]);
-            let made = || rest.iter().flat_map(|step| step.each.names().chain(step.select.iter().flat_map(Select::names)));
+            let made =
+                || rest.iter().flat_map(|step| step.each.names().chain(step.select.iter().flat_map(Select::names)));
             let is_given = |name: &str| {
                 let is_general = self.description.arguments.contains_key(name) || ["from", "until"].contains(&name);
                 is_key(name) || is_general || Paging::NAMES.contains(&name) || made().any(|other| other == name)

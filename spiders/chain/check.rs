@@ -24,7 +24,11 @@ pub(super) fn check(spider: &Description, steps: &[Step]) -> Result<(), Mistake>
     known.extend(spider.dates.iter().flat_map(|_| ["from", "until"]));
     for (index, step) in steps.iter().enumerate() {
         let requests = [&step.request, &step.later].into_iter().flat_map(|request| request_rules(request, spider));
-        let mut rules = step_rules(step, spider).into_iter().chain(requests).chain(place_rules(spider, steps, index)).chain(register_rules(spider, steps, index));
+        let mut rules = step_rules(step, spider)
+            .into_iter()
+            .chain(requests)
+            .chain(place_rules(spider, steps, index))
+            .chain(register_rules(spider, steps, index));
         if let Some((_, key, message)) = rules.find(|(is_wrong, ..)| *is_wrong) {
             return Err(Mistake { step: index, near: key.to_owned(), message: message.to_owned() });
         }
@@ -128,7 +132,11 @@ fn register_rules(spider: &Description, steps: &[Step], index: usize) -> Vec<Rul
     let (step, next, is_first) = (&steps[index], steps.get(index + 1), index == 0);
     let is_listed = steps[..index].last().is_some_and(|previous| previous.select.is_some());
     let incrementers: usize = steps[..=index].iter().map(|step| step.increment.len()).sum();
-    let is_staged = spider.format.stages.iter().any(|stage| !matches!(stage, Decode::Encoding(_) | Decode::Utf8Or(_) | Decode::Repair(_)));
+    let is_staged = spider
+        .format
+        .stages
+        .iter()
+        .any(|stage| !matches!(stage, Decode::Encoding(_) | Decode::Utf8Or(_) | Decode::Repair(_)));
     let makes_records = next.is_none() && step.select.is_some() && spider.format.kind.keyed().is_some();
     vec![
         (!spider.incrementers.is_empty(), "", "a TOML spider declares its incrementer in a step, as increment.NAME"),
@@ -145,6 +153,10 @@ fn register_rules(spider: &Description, steps: &[Step], index: usize) -> Vec<Rul
             "increment",
             "the request must take the incrementer's value: write its name in braces",
         ),
-        (makes_records && is_staged, "select", "select makes the records, so format.stages can't split or convert them"),
+        (
+            makes_records && is_staged,
+            "select",
+            "select makes the records, so format.stages can't split or convert them",
+        ),
     ]
 }

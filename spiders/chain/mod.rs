@@ -16,8 +16,8 @@ pub(super) use step::Step;
 use super::blocks::html::Form;
 use super::blocks::{Found, Lead, Origin, Page, Paging, Select, Turn, Unusable, Values};
 use crate::model::{
-    Cause, Ask, DateRange, Description, File, FileError, Invalid, Output, ParseError, Plan, PlanError, Request, Response,
-    Spider, Task, Tasks, Verdict,
+    Ask, Cause, DateRange, Description, File, FileError, Invalid, Output, ParseError, Plan, PlanError, Request,
+    Response, Spider, Task, Tasks, Verdict,
 };
 
 /// A spider that is a chain of steps.

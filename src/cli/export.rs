@@ -14,8 +14,8 @@ use super::crawling::signals;
 use super::global::App;
 use super::{Exit, Usage};
 use crate::crawler::{Options, export as hand_off};
-use crate::engine::{Outcome, directory};
 use crate::engine::journal::Journal;
+use crate::engine::{Outcome, directory};
 use crate::export::{Choice, Form, Replace, Selection, Source, Step, Target};
 use crate::model::{Keyed, Period};
 

@@ -101,7 +101,8 @@ pub(super) fn review(mut summary: Summary, settings: &Settings) -> Summary {
 /// A warning, if a whole crawl has far fewer entries than the last one that asked for the same.
 fn shortfall(now: &Summary, percent: f64) -> Option<String> {
     let is_whole = |header: &Header| {
- header.plan.sample.is_none() && header.plan.parts.is_empty() && !header.plan.is_partial() && !header.updating };
+        header.plan.sample.is_none() && header.plan.parts.is_empty() && !header.plan.is_partial() && !header.updating
+    };
     let (ours, plan) = (&now.header, &now.header.plan);
     let is_comparable = |other: &Header| {
         let same_dates = match (plan.range, other.plan.range) {

@@ -85,7 +85,8 @@ impl State {
 
     /// Adds the rows that a list lacks, and gives each one's ordinal. Doing it again gives the same ones.
     pub(crate) fn enlist(&self, like: &Header, lane: &str, rows: &[Row], page: &str) -> Result<Vec<u64>> {
-        let (list, tables) = (list(like, lane), Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?);
+        let (list, tables) =
+            (list(like, lane), Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?);
         let add = |row: &Row| {
             let mut insert = tables.prepare_cached(
                 "INSERT INTO rows VALUES (?1, (SELECT coalesce(max(ordinal) + 1, 0) FROM rows WHERE list = ?1), ?2, ?3)
@@ -100,7 +101,8 @@ impl State {
 
     /// A list's row, and the page that gave it.
     pub(crate) fn row(&self, like: &Header, lane: &str, ordinal: u64) -> Result<(Row, Url)> {
-        let mut select = self.connection.prepare_cached("SELECT json, page FROM rows WHERE list = ? AND ordinal = ?")?;
+        let mut select =
+            self.connection.prepare_cached("SELECT json, page FROM rows WHERE list = ? AND ordinal = ?")?;
         let (json, page): (String, String) = select.query_row((list(like, lane), ordinal), |row| row.try_into())?;
         Ok((serde_json::from_str(&json)?, serde_json::from_value(page.into())?))
     }

@@ -137,7 +137,8 @@ fn a_host_that_a_list_names_gets_no_credentials() {
         site.visits();
         crate::site::Ran::of(site.fetching(&format!("run ids {options}")).env("TOKEN", "made-up")).exits(0);
     }
-    let mut told: Vec<_> = site.visits().into_iter().map(|it| (it.url, it.headers.contains_key("authorization"))).collect();
+    let mut told: Vec<_> =
+        site.visits().into_iter().map(|it| (it.url, it.headers.contains_key("authorization"))).collect();
     told.sort();
     assert_eq!(told, [("https://other.example/b".into(), false), ("https://p.example/c".into(), true)]);
 }
@@ -183,7 +184,8 @@ impl Spider for Numbers {
 fn a_rust_spiders_incrementers_each_have_a_position() {
     let site = Site::new();
     site.serve("https://p.example/a1", package(&["one"]));
-    let about = "name = 'numbers'\nincrementers = { a.numeric.to = 9, b.alphanumeric = { length = 1, alphabet = 'XY' } }";
+    let about =
+        "name = 'numbers'\nincrementers = { a.numeric.to = 9, b.alphanumeric = { length = 1, alphabet = 'XY' } }";
     let spider = Arc::new(Numbers(toml::from_str(about).unwrap()));
     let mut config = crawl::Config::default();
     config.set("paths.output", site.folder.path().join("data").to_str().unwrap()).unwrap();

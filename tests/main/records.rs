@@ -63,13 +63,20 @@ fn a_history_follows_changes_absences_and_returns() {
     crawl_on(&site, 2, "", 0);
     site.serve(ALL, json!([a, c]));
     crawl_on(&site, 4, "", 0);
-    assert_eq!(intervals(&site, ""), ["1 A <1 >4", "2 B <1 <2", "2 B2 <2 <4", "3 C <1 <2", "3 C <4 >4", "4 D =1999-05-05 <4"]);
+    assert_eq!(
+        intervals(&site, ""),
+        ["1 A <1 >4", "2 B <1 <2", "2 B2 <2 <4", "3 C <1 <2", "3 C <4 >4", "4 D =1999-05-05 <4"]
+    );
     assert_eq!(export(&site, "register")[0]["sample_dates"], json!(["2020-01-01", "2020-01-02", "2020-01-04"]));
     assert_eq!(intervals(&site, "--identifier 3 --from-date 2020-01-03"), ["3 C <4 >4"]);
 
     let mut crawls: Vec<_> = fs::read_dir(site.folder.path().join("data/register")).unwrap().flatten().collect();
     crawls.sort_by_key(fs::DirEntry::file_name);
-    assert_eq!(export(&site, crawls[0].path().to_str().unwrap()).len(), 4, "an older crawl gives the history until then");
+    assert_eq!(
+        export(&site, crawls[0].path().to_str().unwrap()).len(),
+        4,
+        "an older crawl gives the history until then"
+    );
     crawls[..2].iter().for_each(|crawl| fs::remove_dir_all(crawl.path()).unwrap());
     assert_eq!(intervals(&site, "").len(), 6, "the history outlives the crawls");
 }
@@ -128,7 +135,8 @@ fn too_many_bad_records_stop_the_crawl() {
 #[test]
 fn changed_gives_what_is_new_since_the_last_export_that_arrived() {
     let site = register(&json!([{"id": 1, "name": "A"}, {"id": 2, "name": "B"}, {"id": 3, "name": "C"}]));
-    let changed = || export(&site, "register --changed").iter().map(|line| line["record"]["holder"].clone()).collect::<Vec<_>>();
+    let changed =
+        || export(&site, "register --changed").iter().map(|line| line["record"]["holder"].clone()).collect::<Vec<_>>();
     site.crawl("run register").exits(0);
     site.write("theirs.jsonl", "not ours");
     site.run("export register --changed --to theirs.jsonl").exits(1);

@@ -67,7 +67,8 @@ impl Select {
                 let entry = json::excerpt(&(entry.show)());
                 return Err(ParseError::unexpected(format!("none of the record's fields is in {entry}")));
             }
-            found.digest = super::xxh3_64_with_seed(&serde_json::to_vec(&record).map_err(io::Error::from)?, found.digest);
+            found.digest =
+                super::xxh3_64_with_seed(&serde_json::to_vec(&record).map_err(io::Error::from)?, found.digest);
             for (name, value) in context {
                 if record.get::<serde::de::IgnoredAny>(name).is_none() {
                     record.set(name, value)?;

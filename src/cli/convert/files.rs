@@ -44,7 +44,8 @@ fn locate(argument: &Path, crawls: &Path) -> Result<PathBuf> {
         found => found.map(|_| argument.to_owned()).with_context(|| format!("can't read {}", argument.display()))?,
     };
     if Journal::open(&path).and_then(|journal| journal.header()).is_ok_and(|header| header.kind.keyed().is_some()) {
-        let message = format!("{} holds keyed records, not OCDS. `crawl export` checks and writes them.", path.display());
+        let message =
+            format!("{} holds keyed records, not OCDS. `crawl export` checks and writes them.", path.display());
         return Err(crate::cli::Usage(message).into());
     }
     Ok(path)

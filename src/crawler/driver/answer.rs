@@ -81,13 +81,16 @@ impl<'a> Answer<'a> {
     fn store_rows(&mut self, list: &str, mut rows: Vec<Row>) -> Result<(), ParseError> {
         let (driver, plan, response) = (self.driver, self.plan, self.response);
         let lane = driver.lanes.iter().find(|lane| lane.is_list() && lane.incrementer == list);
-        let lane = lane.ok_or_else(|| ParseError::unexpected(format!("the spider declares no list called {list:?}")))?;
+        let lane =
+            lane.ok_or_else(|| ParseError::unexpected(format!("the spider declares no list called {list:?}")))?;
         let Some(stretch) = plan.stretches.get(&lane.id) else { return Ok(()) };
         let mut tasks = Vec::new();
         rows.retain(|row| {
             let ask = Ask::Row { incrementer: list, row, page: &response.url };
             let task = driver.relay(plan, ask, Some(&response.request));
-            task.map(|task| tasks.push(task)).map_err(|error| self.error(FileError::new(Cause::Listing, error.0))).is_ok()
+            task.map(|task| tasks.push(task))
+                .map_err(|error| self.error(FileError::new(Cause::Listing, error.0)))
+                .is_ok()
         });
         rows.iter_mut().flat_map(Row::values_mut).for_each(|value| *value = driver.vault.mask_text(value));
         let page = driver.vault.mask_text(response.url.as_str());

@@ -63,12 +63,14 @@ impl Driver {
     }
 
     fn stretch<'a>(&self, plan: &'a Plan, lane: &Lane) -> Result<&'a Stretch, PlanError> {
-        let changed = || PlanError("The spider's incrementers have changed since this crawl began: start a new one.".into());
+        let changed =
+            || PlanError("The spider's incrementers have changed since this crawl began: start a new one.".into());
         plan.stretches.get(&lane.id).ok_or_else(changed)
     }
 
     fn for_value(&self, plan: &Plan, lane: &Lane, ordinal: u64) -> Result<Task<String>, PlanError> {
-        let task = self.spider.task_for(plan, Ask::Value { incrementer: &lane.incrementer, value: &lane.value(ordinal) });
+        let task =
+            self.spider.task_for(plan, Ask::Value { incrementer: &lane.incrementer, value: &lane.value(ordinal) });
         task.map(|task| numbered(task, &lane.id, ordinal, None))
     }
 
@@ -83,13 +85,21 @@ impl Driver {
         Ok(task)
     }
 
-    fn for_row(&self, plan: &Plan, lane: &Lane, ordinal: u64, home: Option<&Request>) -> Result<Task<String>, PlanError> {
-        let stored = self.lists.with(|state, like| state.row(like, &lane.id, ordinal)).map_err(|error| error.to_string());
+    fn for_row(
+        &self,
+        plan: &Plan,
+        lane: &Lane,
+        ordinal: u64,
+        home: Option<&Request>,
+    ) -> Result<Task<String>, PlanError> {
+        let stored =
+            self.lists.with(|state, like| state.row(like, &lane.id, ordinal)).map_err(|error| error.to_string());
         let task = stored.and_then(|(row, page)| {
             let ask = Ask::Row { incrementer: &lane.incrementer, row: &row, page: &page };
             self.relay(plan, ask, home).map_err(|error| error.0)
         });
-        let unusable = |why| PlanError(format!("A row of {} can't be used: {why} --reset fills it again.", lane.incrementer));
+        let unusable =
+            |why| PlanError(format!("A row of {} can't be used: {why} --reset fills it again.", lane.incrementer));
         task.map(|task| numbered(task, &lane.id, ordinal, None)).map_err(unusable)
     }
 
@@ -111,7 +121,12 @@ impl Driver {
     }
 
     /// The tasks for some ordinals. The first is tried now; a later one that can't be made fails in its turn.
-    fn tasks<'a>(&'a self, plan: &'a Plan, lane: &'a Lane, ordinals: Range<u64>) -> Result<Tasks<'a, String>, PlanError> {
+    fn tasks<'a>(
+        &'a self,
+        plan: &'a Plan,
+        lane: &'a Lane,
+        ordinals: Range<u64>,
+    ) -> Result<Tasks<'a, String>, PlanError> {
         let home = if lane.is_list() { Self::home(&*self.spider, plan)? } else { None };
         let make = move |ordinal| match lane.is_list() {
             true => self.for_row(plan, lane, ordinal, home.as_ref()),

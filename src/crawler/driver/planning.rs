@@ -39,7 +39,9 @@ impl Portion {
         } else if !self.identifiers.is_empty() {
             plan.keys = Some(Keys::Named(self.identifiers.iter().map(|key| key.trim().to_owned()).collect()));
         } else if lanes.is_empty() && (self.reset || self.max_iterations.is_some()) {
-            return Err(format!("{name} has no incrementer for --reset or --max-iterations. --sample N stops any crawl."));
+            return Err(format!(
+                "{name} has no incrementer for --reset or --max-iterations. --sample N stops any crawl."
+            ));
         } else {
             let stretch = |lane: &Lane| (lane.id.clone(), Position::default().stretch(lane, 0, self.most()));
             plan.stretches = lanes.iter().map(stretch).collect();
@@ -68,8 +70,14 @@ impl Portion {
     }
 
     /// Refuses a crawl that would split a history, or take the values that a running one is taking.
-    pub(in crate::crawler) fn check(spider: &Description, crawls: &Path, like: &Header, plan: &Plan) -> Result<(), Error> {
-        let mut headers = directory::journalled(crawls).filter_map(|it| Some((Journal::open(&it).ok()?.header().ok()?, it)));
+    pub(in crate::crawler) fn check(
+        spider: &Description,
+        crawls: &Path,
+        like: &Header,
+        plan: &Plan,
+    ) -> Result<(), Error> {
+        let mut headers =
+            directory::journalled(crawls).filter_map(|it| Some((Journal::open(&it).ok()?.header().ok()?, it)));
         let Some((latest, directory)) = headers.next() else { return Ok(()) };
         let keys = latest.kind.keyed().zip(spider.format.kind.keyed());
         if let Some(message) = keys.and_then(|(stored, now)| state::changed_key(&spider.name, stored, now)) {

@@ -63,8 +63,13 @@ impl Database {
             let (table, comment) = waiter.wait(stage)?;
             let tally = copy(&waiter, &table.transaction, &source)?;
             let is_derived = source.summary().is_some_and(|summary| summary.header.derived);
-            let content =
-                if source.is_keyed() { Content::Intervals } else if is_compiled || is_derived || tally.records > 0 { Content::Processes } else { Content::Entries };
+            let content = if source.is_keyed() {
+                Content::Intervals
+            } else if is_compiled || is_derived || tally.records > 0 {
+                Content::Processes
+            } else {
+                Content::Entries
+            };
             let (added, removed) = match tally.entries {
                 0 => (0, 0),
                 _ => waiter.wait(table.merge(content, comment.as_deref(), replace))?,
@@ -145,7 +150,9 @@ impl Table<'_> {
     /// Moves the new rows in, and counts those added and those removed.
     async fn merge(&self, content: Content, comment: Option<&str>, replace: Replace) -> anyhow::Result<(u64, u64)> {
         let table = quoted(self.name);
-        let held = [Content::Entries, Content::Processes, Content::Intervals].into_iter().find(|held| Some(held.comment()) == comment);
+        let held = [Content::Entries, Content::Processes, Content::Intervals]
+            .into_iter()
+            .find(|held| Some(held.comment()) == comment);
         if let Some(held) = held.filter(|_| replace == Replace::Ours) {
             ensure!(held == content, "each of its rows is {}, unlike these: name another table", held.comment());
         }

@@ -16,8 +16,8 @@ use super::steps::CheckResults;
 use super::{Form, Selection, Source, Step, Tally, Watch};
 use crate::engine::journal::Journal;
 use crate::engine::{self, Summary, directory};
-use crate::model::settings::Limits;
 use crate::model::Granularity;
+use crate::model::settings::Limits;
 use html::{Page, Text};
 use survey::Survey;
 

@@ -21,9 +21,9 @@ use crate::ocds::compile::{self, Releases};
 use crate::ocds::flatten::Subject;
 use crate::ocds::schema::Schema;
 use crate::ocds::{Package, Part, Seen, Version, Visit};
+use crate::state::{Choice, History};
 use batch::Reader;
 use in_order::each_batch;
-use crate::state::{Choice, History};
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -87,7 +87,12 @@ impl Source {
     }
 
     /// As [`Source::open`]. A crawl of keyed records gives the intervals of its spider's history, as `choice` says.
-    pub fn choosing(directory: &Path, selection: Selection, choice: Choice, limits: Limits) -> Result<Self, engine::Error> {
+    pub fn choosing(
+        directory: &Path,
+        selection: Selection,
+        choice: Choice,
+        limits: Limits,
+    ) -> Result<Self, engine::Error> {
         let summary = journal::exists(directory).then(|| Summary::read(directory)).transpose()?;
         if summary.as_ref().is_some_and(|summary| summary.header.kind == Kind::Files) {
             let directory = directory.display();
@@ -95,7 +100,9 @@ impl Source {
         }
         let refusal = |why| Err(engine::Error::Usage(format!("{} holds {why}.", directory.display())));
         let history = match summary.as_ref().filter(|summary| summary.header.kind.keyed().is_some()) {
-            Some(_) if selection.form == Form::Compiled => return refusal("keyed records, and only OCDS can be compiled"),
+            Some(_) if selection.form == Form::Compiled => {
+                return refusal("keyed records, and only OCDS can be compiled");
+            }
             Some(summary) => {
                 let days = (selection.from.map(|from| from.start().date()), selection.until.map(|it| it.end().date()));
                 Some(Arc::new(History::open(summary, choice, days)?.into()))

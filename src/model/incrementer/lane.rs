@@ -37,8 +37,11 @@ impl Incrementer {
     }
 
     fn checked_lanes(&self, name: &str) -> Result<Vec<Lane>, String> {
-        let lane = |ordinals, shape: &str, sequence| {
-            Lane { incrementer: name.to_owned(), id: format!("{name} {shape}"), ordinals, sequence }
+        let lane = |ordinals, shape: &str, sequence| Lane {
+            incrementer: name.to_owned(),
+            id: format!("{name} {shape}"),
+            ordinals,
+            sequence,
         };
         match self {
             Self::Numeric { from, to, .. } if from > to => Err(format!("from ({from}) is after to ({to})")),
@@ -53,7 +56,8 @@ impl Incrementer {
                     return Err("it needs a length of 1 or more, and an alphabet with each character once".to_owned());
                 }
                 let count = (alphabet.len() as u64).checked_pow(length).filter(|count| *count < ENDLESS);
-                let count = count.ok_or_else(|| format!("a length of {length} gives more values than can be counted"))?;
+                let count =
+                    count.ok_or_else(|| format!("a length of {length} gives more values than can be counted"))?;
                 Ok(vec![lane(0..count, &format!("{length} of {written}"), Sequence::Texts { alphabet, length })])
             }
             Self::Walk { from, misses, rewind } => {
@@ -64,7 +68,8 @@ impl Incrementer {
                     let first = first.ok_or_else(|| format!("{id:?} needs a number to raise, of at most 18 digits"))?;
                     let width = if digits.starts_with('0') { digits.len() } else { 0 };
                     let (misses, rewind) = (misses.map_or(MISSES, Into::into).into(), *rewind);
-                    let sequence = Sequence::Walk { prefix: prefix.into(), width, suffix: suffix.into(), misses, rewind };
+                    let sequence =
+                        Sequence::Walk { prefix: prefix.into(), width, suffix: suffix.into(), misses, rewind };
                     Ok(lane(first..ENDLESS, &format!("walk {prefix}#{suffix}"), sequence))
                 };
                 let lanes: Vec<_> = from.0.iter().map(walk).collect::<Result<_, String>>()?;

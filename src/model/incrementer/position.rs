@@ -148,7 +148,13 @@ impl Stretch {
             _ if start >= end => "nothing new".to_owned(),
             ENDLESS => format!("from {}", lane.value(start)),
             _ if furthest == ENDLESS => format!("from {}, as far as {}", lane.value(start), lane.value(end - 1)),
-            _ => format!("{} to {} ({:.2}% to {:.2}%)", lane.value(start), lane.value(end - 1), percent(start), percent(end)),
+            _ => format!(
+                "{} to {} ({:.2}% to {:.2}%)",
+                lane.value(start),
+                lane.value(end - 1),
+                percent(start),
+                percent(end)
+            ),
         };
         let owed = (!self.owed.is_empty()).then(|| format!(", and {} left undone", count(self.owed.len(), "values")));
         format!("{}: {new}{}", lane.incrementer, owed.unwrap_or_default())

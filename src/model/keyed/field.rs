@@ -84,9 +84,13 @@ impl Field {
         let (first, rest) = self.path.split_first()?;
         // Headings change their case, and gain spaces, when a file is made by hand.
         let alike = || raw.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(first)).map(|(_, json)| json);
-        rest.iter().try_fold(raw.get(first).or_else(|| alike().filter(|_| self.is_heading()))?.get(), |json, step| match json.starts_with('[') {
-            true => Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(step.parse::<usize>().ok()?)?.get()),
-            false => Some(serde_json::from_str::<Members>(json).ok()?.get(step)?.get()),
+        rest.iter().try_fold(raw.get(first).or_else(|| alike().filter(|_| self.is_heading()))?.get(), |json, step| {
+            match json.starts_with('[') {
+                true => {
+                    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(step.parse::<usize>().ok()?)?.get())
+                }
+                false => Some(serde_json::from_str::<Members>(json).ok()?.get(step)?.get()),
+            }
         })
     }
 

@@ -229,7 +229,8 @@ impl Record {
 
     /// The same, as if it had been mapped with this sighting.
     pub(crate) fn to_json_as_seen(&self, seen: Sighting<'_>) -> String {
-        let sighted: Vec<_> = self.fields.iter().skip(self.own).map(|(name, _)| (name.clone(), seen.json(name))).collect();
+        let sighted: Vec<_> =
+            self.fields.iter().skip(self.own).map(|(name, _)| (name.clone(), seen.json(name))).collect();
         object(self.own().chain(&sighted))
     }
 

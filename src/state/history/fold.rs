@@ -134,7 +134,8 @@ impl Sightings<'_> {
     fn add(&self, raw: &str, seen: Seen) -> Result<()> {
         let Ok(key) = self.keyed.key(raw) else { return Ok(()) };
         let (tables, history, digest) = (self.tables, self.history, xxh3_64(raw.as_bytes()).cast_signed());
-        let mut find = tables.prepare_cached("SELECT runs FROM versions WHERE history = ? AND key = ? AND digest = ?")?;
+        let mut find =
+            tables.prepare_cached("SELECT runs FROM versions WHERE history = ? AND key = ? AND digest = ?")?;
         let earlier: Option<String> = find.query_row((history, &key, digest), |row| row.get(0)).optional()?;
         let mut runs: Ranges = earlier.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
         seen.runs.into_iter().for_each(|run| runs.insert(run));

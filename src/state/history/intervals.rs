@@ -63,8 +63,9 @@ type Event = (Run, Option<usize>);
 impl Runs {
     /// The runs that began by `until`.
     pub fn read(tables: &Connection, history: i64, until: Timestamp) -> Result<Self> {
-        let mut select = tables
-            .prepare("SELECT number, time, pass, scope, complete FROM runs WHERE history = ? AND time <= ? ORDER BY 3, 2")?;
+        let mut select = tables.prepare(
+            "SELECT number, time, pass, scope, complete FROM runs WHERE history = ? AND time <= ? ORDER BY 3, 2",
+        )?;
         let mut all = Self::default();
         for row in select.query_map((history, until.as_microsecond()), |row| row.try_into())? {
             let (number, time, began, scope, complete): (u64, i64, i64, String, bool) = row?;
@@ -99,7 +100,8 @@ impl Runs {
         }
         events.sort_by_key(|(run, statement)| (run.time, statement.is_none()));
         // A source may give one key twice, with different content. Neither then replaces the other.
-        let seen: BTreeSet<_> = events.iter().filter_map(|(run, at)| Some((run.pass, statements[(*at)?].content))).collect();
+        let seen: BTreeSet<_> =
+            events.iter().filter_map(|(run, at)| Some((run.pass, statements[(*at)?].content))).collect();
         let mut intervals = Vec::<Interval>::new();
         for (run, statement) in events {
             let pass = &self.passes[run.pass];
@@ -112,7 +114,9 @@ impl Runs {
                 }
             }
             if let Some((index, content)) = statement.and_then(|index| Some((index, statements[index].content?))) {
-                self.extend(&mut intervals, content, run, index).samples.insert(statements[index].stated_day.unwrap_or(run.day));
+                self.extend(&mut intervals, content, run, index)
+                    .samples
+                    .insert(statements[index].stated_day.unwrap_or(run.day));
             }
         }
         intervals
@@ -120,7 +124,8 @@ impl Runs {
 
     /// When a key was last seen, unless a complete crawl has since lacked it.
     pub fn last_seen_if_current(&self, versions: &[Ranges]) -> Option<Timestamp> {
-        let statements: Vec<_> = versions.iter().map(|runs| Statement { content: Some(0), stated_day: None, runs }).collect();
+        let statements: Vec<_> =
+            versions.iter().map(|runs| Statement { content: Some(0), stated_day: None, runs }).collect();
         self.intervals(&statements).pop().filter(Interval::is_open).map(|interval| interval.last_seen)
     }
 
@@ -165,7 +170,8 @@ mod tests {
             runs.add(day, time, time, crawl.ends_with(':').to_string(), crawl.ends_with(['.', ':']));
             crawl.chars().filter(char::is_ascii_alphabetic).for_each(|it| seen.entry(it).or_default().insert(day));
         }
-        let statement = |(content, runs): (&char, _)| Statement { content: Some((*content).into()), stated_day: None, runs };
+        let statement =
+            |(content, runs): (&char, _)| Statement { content: Some((*content).into()), stated_day: None, runs };
         let describe = |interval: Interval| {
             let days: String = interval.samples.iter().map(|day| day.day().to_string()).collect();
             let end = interval.gone_by.map_or(">".to_owned(), |day| format!("<{}", day.day()));

@@ -15,11 +15,8 @@ pub use reading::{Choice, Counts, History};
 use super::{Result, State, Topic};
 use crate::model::{Keyed, Ranges};
 
-pub(super) const TOPIC: Topic = Topic {
-    tables: include_str!("schema.sql"),
-    concerns: |header| header.kind.keyed().is_some(),
-    fold: fold::fold,
-};
+pub(super) const TOPIC: Topic =
+    Topic { tables: include_str!("schema.sql"), concerns: |header| header.kind.keyed().is_some(), fold: fold::fold };
 
 /// The number of a spider's history, under that key.
 fn find(tables: &Connection, spider: &str, keyed: &Keyed) -> Result<Option<i64>> {

@@ -85,7 +85,8 @@ impl History {
     /// Opens the history that a crawl of keyed records is part of. A sample's or a replay's is of that crawl alone.
     pub fn open(summary: &Summary, choice: Choice, days: Days) -> Result<Self> {
         let (spider, crawl) = (&summary.spider, summary.directory.canonicalize()?);
-        let stored = summary.header.kind.keyed().ok_or_else(|| Error::Usage(format!("{spider} has no keyed records.")))?;
+        let stored =
+            summary.header.kind.keyed().ok_or_else(|| Error::Usage(format!("{spider} has no keyed records.")))?;
         let keyed = choice.mapping.as_ref().unwrap_or(stored).clone();
         if let Some(message) = changed_key(spider, stored, &keyed) {
             return Err(Error::Usage(message));

@@ -22,7 +22,8 @@ from conversions import PACKAGE, PEERS, Cost, Tool, make_releases, measure, read
 
 RELEASES = 32_000
 ENDINGS = ["jsonl", "jsonl.gz", "csv", "sqlite", "parquet", "xlsx"]
-FLATTERER_OPTIONS = {"csv": [], "sqlite": ["--nocsv", "--sqlite"]}
+# With its links, flatterer 0.25 breaks its own foreign keys on real releases. Without them, it has less to do than we.
+FLATTERER_OPTIONS = {"csv": [], "sqlite": ["--nocsv", "--sqlite", "--no-link"]}
 
 
 def in_one_case(families: list[list[str]]) -> list[list[str]]:

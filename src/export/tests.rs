@@ -99,6 +99,14 @@ fn odd_names_and_mixed_values_reach_sqlite_whole() {
 }
 
 #[test]
+fn blank_and_quoted_amounts_leave_a_column_of_numbers() {
+    let amounts = [json!(1), json!(""), json!("2.50")];
+    let crawl = Crawl::of("releases", &amounts.iter().map(|it| json!({"tender": {"value": {"amount": it}}})).collect());
+    let values = query(&crawl.export("out.sqlite"), "SELECT quote(tender_value_amount) FROM releases");
+    assert_eq!(values, ["1.0", "NULL", "2.5"]);
+}
+
+#[test]
 fn parquet_columns_are_typed() {
     let releases = json!([{"id": 1, "date": "1970-01-01T01:00:00+01:00", "n": 7, "ok": true, "tender": {"value": {"amount": 3}}}, {}]);
     let crawl = Crawl::of("releases", &releases);

@@ -115,10 +115,26 @@ impl<'j> Splitter<'_, 'j> {
             Json::Object(object) if depth < MAX_DEPTH => self.fields(row, path, object, depth),
             Json::Array(items) if depth < MAX_DEPTH => self.list(row, path, value, items, depth),
             Json::Null => {}
+            Json::String(quoted) => self.text(row, path, &quoted.text()),
             _ => {
                 let (kind, text) = plain(value).unwrap_or_else(|| (Kind::Text, value.spelling()));
                 self.put(row, path, kind, &text);
             }
+        }
+    }
+
+    /// One blank or quoted amount mustn't turn a column of numbers or dates into text.
+    fn text(&mut self, row: Row<'_>, path: usize, text: &str) {
+        match self.batch.paths[path].field {
+            Some(field) if text.is_empty() && (!field.allows(Type::String) || field.format().is_some()) => {}
+            Some(field)
+                if !field.allows(Type::String)
+                    && (field.allows(Type::Number) || field.allows(Type::Integer))
+                    && let Ok(Json::Number(spelling)) = Json::parse(text) =>
+            {
+                self.put(row, path, Kind::of_number(spelling), spelling);
+            }
+            _ => self.put(row, path, Kind::of_text(text), text),
         }
     }
 

@@ -49,6 +49,22 @@ impl<M: Middleware> Service<Request> for Around<M> {
     }
 }
 
+/// The middlewares that a program adds to the stack, outermost first.
+#[derive(Clone, Default)]
+pub struct OwnLayers(Vec<Arc<dyn Fn(Fetcher) -> Fetcher + Send + Sync>>);
+
+impl OwnLayers {
+    /// Adds one, which every crawl shares.
+    pub fn push(&mut self, middleware: impl Middleware) {
+        let middleware = Arc::new(middleware);
+        self.0.push(Arc::new(move |next| Fetcher::new(Around { middleware: middleware.clone(), next })));
+    }
+
+    pub(super) fn around(&self, next: Fetcher) -> Fetcher {
+        self.0.iter().rev().fold(next, |next, layer| layer(next))
+    }
+}
+
 /// A rule that only changes a request. [`Rewriting`] makes it a tower service.
 pub trait Rewrite {
     /// The request to pass on.

@@ -15,6 +15,7 @@ mod fallbacks;
 mod file_names;
 mod hosts;
 mod liveness;
+mod record;
 mod redirects;
 mod retry;
 mod robots;
@@ -29,8 +30,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use tower::layer::layer_fn;
 use tower::util::BoxCloneSyncService;
-use tower::{ServiceBuilder, ServiceExt, service_fn};
+use tower::{ServiceBuilder, service_fn};
 
 pub use arguments::ArgumentsLayer;
 pub use auth::AuthLayer;
@@ -41,13 +43,15 @@ pub use date_range::DateRangeLayer;
 pub use fallbacks::FallbacksLayer;
 pub use file_names::FileNamesLayer;
 pub use hosts::Hosts;
-pub use layer::{Around, Middleware, Rewrite, Rewriting};
+pub use layer::{Around, Middleware, OwnLayers, Rewrite, Rewriting};
 pub use liveness::LivenessLayer;
+pub use record::{RecordLayer, Recorder};
 pub use redirects::RedirectsLayer;
 pub use retry::RetryLayer;
 pub use robots::RobotsLayer;
 pub use secrets::SecretsLayer;
 pub use throttle::ThrottleLayer;
+pub use tower::ServiceExt;
 pub use transport::{Clients, Recording, Route};
 pub use vault::{OMITTED, Vault};
 
@@ -62,6 +66,10 @@ pub struct Network {
     pub hosts: Arc<Hosts>,
     /// The HTTP clients, with their open connections.
     pub clients: Arc<Clients>,
+    /// Where the exchanges are saved, if they are.
+    pub recorder: Option<Arc<Recorder>>,
+    /// A program's own middlewares.
+    pub own: OwnLayers,
 }
 
 /// The stack that each attempt at a request goes through, outermost first.
@@ -75,6 +83,15 @@ pub fn fetcher(
     credentials: BTreeMap<String, String>,
 ) -> Result<Fetcher, String> {
     let redirects = RedirectsLayer::new(settings.limits.max_redirects, vault.clone());
+    let mut transport = transport::service(network, settings, vault.clone())?;
+    if let Some(recorder) = &network.recorder {
+        // Beneath every layer, since a replay must answer each of them: for a token, say.
+        let record = RecordLayer::new(recorder.clone(), description.auth.as_ref(), vault.clone());
+        transport = Fetcher::new(Around::new(record, transport));
+    }
+    if matches!(network.route, Route::Replay(_)) {
+        vault.do_without();
+    }
     let stack = ServiceBuilder::new()
         // A hit costs the host nothing, so it skips robots.txt and every delay.
         .layer(CacheLayer::new(&description.name, settings, &network.route, vault.clone()))
@@ -90,9 +107,11 @@ pub fn fetcher(
         // Inside the throttle, so that our own waits never count as the host's silence.
         .layer(LivenessLayer::new(settings.retry.max_attempts.get()))
         .layer(ChallengeLayer::new(description, &settings.challenge, vault.clone())?)
-        // Innermost: tokens are fresh after a wait, and no other layer sees a secret.
+        // They see each attempt and each hop, at the host's pace.
+        .layer(layer_fn(|next| network.own.around(Fetcher::new(next))))
+        // Innermost: tokens are fresh after a wait, and no layer above sees a secret.
         .layer(AuthLayer::new(description.auth.clone(), credentials, vault.clone()))
-        .service(transport::service(network, settings, vault.clone())?);
+        .service(transport);
     Ok(Fetcher::new(stack))
 }
 

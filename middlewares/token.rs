@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tower::ServiceExt;
@@ -47,9 +47,8 @@ impl Tokens {
                 let message = format!("{url} refused to give a token ({status}): check the credentials");
                 return Err(FileError { cause: Cause::Auth, message, ..status });
             }
-            let answer = response.json::<Value>().unwrap_or_default();
-            if let Some(token) = answer.pointer(at).and_then(Value::as_str).filter(|token| !token.is_empty()) {
-                return Ok(token.to_owned());
+            if let Some(token) = self.auth.find(&response) {
+                return Ok(token);
             }
         }
         Err(FileError::new(Cause::Auth, format!("{url} gave no token at {at} in {attempts} attempts")))

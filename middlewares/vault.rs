@@ -16,7 +16,7 @@ pub const OMITTED: &str = "__OMIT__";
 const SECRET_HEADERS: [&str; 4] = ["authorization", "cookie", "x-api-key", "x-auth-token"];
 const USER_INFO: &str = "user:password";
 /// A shorter secret is masked only beside its name, as it could be an ordinary word.
-const DISTINCTIVE: usize = 12;
+pub(super) const DISTINCTIVE: usize = 12;
 
 /// Holds the secrets taken out of requests, and masks them in text.
 #[derive(Default)]
@@ -34,6 +34,8 @@ struct Held {
     /// Credentials and tokens, which belong to no request.
     loose: HashSet<String>,
     trusted: HashSet<String>,
+    /// Whether a request may go without its secrets.
+    needless: bool,
 }
 
 struct Secret {
@@ -52,6 +54,32 @@ impl Vault {
     pub fn is_secret(&self, name: &str) -> bool {
         let name = percent_decode_str(name).decode_utf8_lossy();
         self.parameters.iter().any(|secret| secret.eq_ignore_ascii_case(&name))
+    }
+
+    /// The names of the secret parameters.
+    pub(super) fn parameters(&self) -> &[String] {
+        &self.parameters
+    }
+
+    /// Whether a header of this name, in a request or an answer, is secret.
+    pub(super) fn is_secret_header(&self, name: &str) -> bool {
+        is_secret_header(name) || name.eq_ignore_ascii_case("set-cookie") || self.is_secret(name)
+    }
+
+    /// The secrets that could turn up anywhere: credentials, tokens, and each site's usual ones.
+    pub(super) fn secrets(&self) -> Vec<String> {
+        let held = self.held.lock();
+        let usual = held.usual.iter().flat_map(|((_, name), Secret { value, .. })| match name.as_str() {
+            USER_INFO => [value.rsplit(':').find(|part| !part.is_empty()).map(str::to_owned), Some(basic(value))],
+            // What follows a scheme, such as `Bearer`.
+            _ => [Some(value.clone()), value.split_once(' ').map(|(_, token)| token.to_owned())],
+        });
+        usual.flatten().chain(held.loose.iter().cloned()).filter(|secret| !secret.is_empty()).collect()
+    }
+
+    /// Lets requests go without the secrets that are masked in them, as a recording needs none.
+    pub(super) fn do_without(&self) {
+        self.held.lock().needless = true;
     }
 
     /// Lets the site of `url` be sent the spider's credentials.
@@ -111,7 +139,7 @@ impl Vault {
         };
         let mut missing = None;
         self.replace(&mut request, |name, value| {
-            if value != OMITTED {
+            if value != OMITTED || held.needless {
                 return value.to_owned();
             }
             find(name).unwrap_or_else(|| {
@@ -124,10 +152,7 @@ impl Vault {
             return Err(FileError::new(Cause::Request, message));
         }
         Ok(match find(USER_INFO) {
-            Some(pair) => {
-                let decoded: Vec<_> = percent_decode_str(&pair).collect();
-                request.header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(decoded)))
-            }
+            Some(pair) => request.header("Authorization", format!("Basic {}", basic(&pair))),
             None => request,
         })
     }
@@ -216,6 +241,11 @@ impl Vault {
             *value = change(name, value);
         }
     }
+}
+
+/// A URL's `user:password`, as basic authentication sends it.
+fn basic(pair: &str) -> String {
+    BASE64_STANDARD.encode(percent_decode_str(pair).collect::<Vec<_>>())
 }
 
 fn is_secret_header(name: &str) -> bool {

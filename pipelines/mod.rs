@@ -26,6 +26,7 @@ mod job;
 mod keyed;
 mod names;
 mod package;
+mod peek;
 mod plain;
 mod recipe;
 mod repair;
@@ -43,6 +44,7 @@ use std::path::Path;
 
 pub use entries::{Entry, Found, Package, Place, read_entries};
 use job::{Folder, Job};
+pub use peek::{Glimpse, peek};
 use recipe::Recipe;
 
 use crate::model::settings::Limits;

@@ -56,6 +56,14 @@ impl Registry {
         self.spiders.insert(spider.description().name.clone(), Entry::Ready(Arc::new(spider)));
     }
 
+    /// Adds the spider that `new` makes from a description, which is in the TOML of any other spider.
+    pub fn define<S: Spider>(&mut self, name: &str, about: &str, new: impl Fn(Description) -> S) -> Result<(), String> {
+        let source = Source { path: name.to_owned().into(), text: about.to_owned().into(), is_builtin: false };
+        let (_, description) = self.read(name, &source)?;
+        self.register(new(description));
+        Ok(())
+    }
+
     /// Adds the TOML spiders in a folder and its subfolders, each named after its file. The folder needn't exist.
     ///
     /// A mistake in one becomes a [notice](Self::notices), and the error of [`get`](Self::get) for that spider alone.
@@ -74,6 +82,14 @@ impl Registry {
         }
         let mistakes: Vec<_> = added.keys().filter_map(|name| self.get(name).err()).collect();
         self.notices.extend(mistakes);
+    }
+
+    /// The user's file that holds the spider of that name, if one does.
+    pub fn path(&self, name: &str) -> Option<&Path> {
+        match self.spiders.get(name)? {
+            Entry::Toml(source) if !source.is_builtin => Some(Path::new(&*source.path)),
+            _ => None,
+        }
     }
 
     /// What the user should know about the folders that were loaded: mistakes, and built-in spiders replaced.

@@ -82,6 +82,7 @@
 //! | Unflatten, compile, upgrade or check OCDS | [`ocds`] |
 //! | Read JSON of any size | [`json`], [`pipelines::read_entries`] |
 
+mod authoring;
 pub mod cli;
 pub mod crawler;
 pub mod engine;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use crate::middlewares::Vault;
+use crate::middlewares::{Vault, record};
 use crate::model::{Cause, FileError, Request, Response};
 
 /// Recorded exchanges. A request that was recorded twice gets its answers in order, then the last again.
@@ -73,6 +73,9 @@ struct Content {
 }
 
 impl Recording {
+    /// The message of a request that wasn't recorded.
+    pub const NO_ANSWER: &str = "the recording has no answer for it";
+
     /// Reads a HAR file.
     pub fn open(path: &Path) -> Result<Self, String> {
         let bytes = std::fs::read(path).map_err(|error| format!("Can't read {}: {error}.", path.display()))?;
@@ -120,7 +123,7 @@ impl Recording {
         let found = index.get(&likeness(&request, vault)).and_then(|(positions, used)| {
             self.exchanges.get(*positions.get(used.fetch_add(1, Ordering::Relaxed)).or(positions.last())?)
         });
-        let (_, answer) = found.ok_or_else(|| FileError::new(Cause::Request, "the recording has no answer for it"))?;
+        let (_, answer) = found.ok_or_else(|| FileError::new(Cause::Request, Self::NO_ANSWER))?;
         if let Some(meter) = &request.handling.meter {
             meter.received.fetch_add(answer.body.len() as u64, Ordering::Relaxed);
         }
@@ -130,6 +133,7 @@ impl Recording {
 
 /// What makes two requests the same to a server: escaping, the order of parameters, JSON's layout and secrets don't count.
 fn likeness(request: &Request, vault: &Vault) -> String {
+    let request = &record::as_recorded(request, vault);
     let pairs = |text: &str| {
         let mut pairs: Vec<_> = form_urlencoded::parse(text.as_bytes()).into_owned().collect();
         pairs.retain(|(name, _)| !vault.is_secret(name));

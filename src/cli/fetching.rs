@@ -10,7 +10,7 @@ use url::Url;
 use super::global::App;
 use super::{Usage, positive};
 use crate::crawler::Crawler;
-use crate::middlewares::{Recording, Route};
+use crate::middlewares::{Recorder, Recording, Route};
 use crate::model::settings::CacheMode;
 
 #[derive(Args)]
@@ -25,6 +25,9 @@ pub(super) struct Fetching {
     /// Answer from a recording, with no network
     #[arg(long, value_name = "FILE.har", conflicts_with = "mirror")]
     replay: Option<PathBuf>,
+    /// Save the exchanges in this file, with secrets masked
+    #[arg(long, value_name = "FILE.har", value_parser = har, conflicts_with_all = ["cache", "max_age", "offline"])]
+    pub record: Option<PathBuf>,
     /// Keep accepted responses, and answer from them
     #[arg(long, conflicts_with = "replay")]
     cache: bool,
@@ -42,7 +45,12 @@ pub(super) struct Fetching {
     no_throttle: bool,
 }
 
-fn web_url(text: &str) -> Result<Url, &'static str> {
+/// The file is replaced, so a slip mustn't name a spider or some data.
+fn har(text: &str) -> Result<PathBuf, &'static str> {
+    if text.to_lowercase().ends_with(".har") { Ok(text.into()) } else { Err("its name must end in .har") }
+}
+
+pub(super) fn web_url(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or("it must be a URL that starts with http:// or https://")
 }
@@ -65,7 +73,9 @@ impl Fetching {
             (_, Some(path)) => Route::Replay(Arc::new(Recording::open(path).map_err(Usage)?)),
             _ => Route::Direct,
         };
-        Ok(Crawler::new(config, route))
+        let mut crawler = app.crawler(config, route);
+        crawler.network.recorder = self.record.clone().map(|path| Arc::new(Recorder::new(path)));
+        Ok(crawler)
     }
 
     fn cache_mode(&self, app: &App) -> Option<&'static str> {
@@ -78,6 +88,7 @@ impl Fetching {
         let mut words = option_words([
             ("--mirror", self.mirror.as_ref().map(Url::to_string)),
             ("--replay", self.replay.as_ref().map(|path| path.display().to_string())),
+            ("--record", self.record.as_ref().map(|path| path.display().to_string())),
             ("--max-age", self.max_age.clone()),
             ("--concurrency", self.concurrency.map(|number| number.to_string())),
         ]);

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, Args};
 
-use super::{Usage, logging};
-use crate::crawler::{Config, without_password};
+use super::{Program, Usage, logging};
+use crate::crawler::{Config, Crawler, without_password};
+use crate::middlewares::{OwnLayers, Route};
 use crate::model::Settings;
 use crate::spiders::Registry;
 
@@ -39,6 +40,7 @@ pub(super) struct App {
     pub settings: Settings,
     /// The options that named settings, as they would be typed again. Secret ones are left out.
     pub words: Vec<String>,
+    middlewares: OwnLayers,
     built_in: Registry,
 }
 
@@ -49,7 +51,7 @@ pub(super) fn pair(text: &str) -> Result<(String, String), String> {
 }
 
 impl Global {
-    pub(super) fn start(self, built_in: Registry) -> anyhow::Result<App> {
+    pub(super) fn start(self, Program { registry: built_in, middlewares }: Program) -> anyhow::Result<App> {
         let config = logging::early(|| self.config()).map_err(Usage)?;
         let settings = config.general().map_err(Usage)?;
         logging::start(&settings.log)?;
@@ -64,7 +66,7 @@ impl Global {
                 _ => words.extend(["--set".to_owned(), format!("{key}={value}")]),
             }
         }
-        Ok(App { config, settings, words, built_in })
+        Ok(App { config, settings, words, middlewares, built_in })
     }
 
     fn config(&self) -> Result<Config, String> {
@@ -93,6 +95,13 @@ fn is_secret(key: &str, value: &str) -> bool {
 }
 
 impl App {
+    /// A crawler with the program's own middlewares.
+    pub(super) fn crawler(&self, config: Config, route: Route) -> Crawler {
+        let mut crawler = Crawler::new(config, route);
+        crawler.network.own = self.middlewares.clone();
+        crawler
+    }
+
     /// The built-in spiders and the user's own.
     pub(super) fn registry(&self) -> anyhow::Result<Registry> {
         let mut registry = self.built_in.clone();

@@ -13,6 +13,7 @@ mod get;
 mod global;
 mod list;
 mod logging;
+mod new;
 mod pluck;
 mod portion;
 mod progress;
@@ -23,13 +24,16 @@ mod serving;
 mod several;
 mod shell;
 mod show;
+mod spotcheck;
 mod status;
 mod summary;
 mod table;
+mod test;
 mod unflatten;
 mod upgrade;
 mod worker;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::{IntErrorKind, ParseIntError};
 use std::process::ExitCode;
@@ -38,6 +42,7 @@ use std::str::FromStr;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::engine;
+use crate::middlewares::{Middleware, OwnLayers};
 use crate::spiders::Registry;
 use global::{App, Global};
 
@@ -83,6 +88,12 @@ enum Command {
     Upgrade(upgrade::Upgrade),
     /// Check data against the standard's schemas
     Check(check::Check),
+    /// Start a spider of your own, or draft one from a URL
+    New(new::New),
+    /// Replay a spider's recording, and compare what it stores with what is expected
+    Test(test::Test),
+    /// Print five random entries of a crawl, and how often each field is filled
+    Spotcheck(spotcheck::Spotcheck),
     /// List, count, show or clear cached responses
     Cache(cache::Cache),
     /// Run crawls as jobs, behind Scrapyd's API
@@ -113,9 +124,38 @@ pub fn command() -> clap::Command {
 
 /// Runs the command that this process was given, with the spiders in `registry` and the user's own.
 pub fn main(registry: Registry) -> ExitCode {
-    let Cli { command, global } = Cli::parse();
-    let outcome = global.start(registry).and_then(|app| command.run(app));
-    ExitCode::from(outcome.unwrap_or_else(|error| report(&error)))
+    Program::new(registry).main()
+}
+
+/// The command line, for a program that has middlewares of its own too.
+pub struct Program {
+    registry: Registry,
+    middlewares: OwnLayers,
+}
+
+impl Program {
+    /// With the spiders in `registry`, and the user's own.
+    pub fn new(registry: Registry) -> Self {
+        Self { registry, middlewares: OwnLayers::default() }
+    }
+
+    /// With one more middleware. It sees every spider's requests: each attempt and redirect, before secrets are put in.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.middlewares.push(middleware);
+        self
+    }
+
+    /// Runs the command that this process was given.
+    pub fn main(self) -> ExitCode {
+        self.run(std::env::args_os())
+    }
+
+    /// Runs the command of these words, the first of which is the program's name.
+    pub fn run(self, words: impl IntoIterator<Item: Into<OsString> + Clone>) -> ExitCode {
+        let Cli { command, global } = Cli::parse_from(words);
+        let outcome = global.start(self).and_then(|app| command.run(app));
+        ExitCode::from(outcome.unwrap_or_else(|error| report(&error)))
+    }
 }
 
 impl Command {
@@ -134,6 +174,9 @@ impl Command {
             Self::Compile(command) => command.run(&app),
             Self::Upgrade(command) => command.run(&app),
             Self::Check(command) => command.run(&app),
+            Self::New(command) => command.run(&app),
+            Self::Test(command) => command.run(&app),
+            Self::Spotcheck(command) => command.run(&app),
             Self::Serve(command) => command.run(&app),
             Self::Worker(command) => command.run(&app),
             Self::Completions(command) => command.run(&app),

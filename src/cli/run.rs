@@ -9,7 +9,8 @@ use super::fetching::{Fetching, option_words};
 use super::get::local_urls;
 use super::global::App;
 use super::portion::PortionArgs;
-use super::{Exit, Usage, several};
+use super::test::{Accept, recording_of, test};
+use super::{Exit, Usage, logging, several};
 use crate::crawler::{Options, Prepared};
 use crate::engine::Outcome;
 
@@ -93,7 +94,14 @@ impl Run {
             tracing::info!("Due: {} of {runnable}. With -v, the others say when they will be.", crawls.len());
         }
         if !self.all && self.spiders.len() == 1 {
-            return crawling::run_one(crawls.remove(0), self.crawling.max_time);
+            let status = crawling::run_one(crawls.remove(0), self.crawling.max_time)?;
+            let (name, own) = (&self.spiders[0], recording_of(&self.spiders[0], &registry, &app));
+            let is_own = |path: &PathBuf| path.canonicalize().is_ok_and(|path| own.canonicalize().ok() == Some(path));
+            // A new recording for the spider's test expects what the spider now makes of it.
+            if status == 0 && self.fetching.record.as_ref().is_some_and(is_own) {
+                logging::say(&test(&app, &registry, name, &own, Accept::IfNothingFails)?.1);
+            }
+            return Ok(status);
         }
         let (mut ran, interrupted) = crawling::run_all(crawls, self.crawling.max_time)?;
         ran.sort_by(|a, b| a.spider.cmp(&b.spider));

@@ -9,7 +9,8 @@ use tower::ServiceExt;
 
 use super::Crawler;
 use crate::middlewares::{self, Vault};
-use crate::model::{Cause, Description, FileError, Judgement, ParseError, Plan, Request, Response};
+use crate::model::settings::RetrySettings;
+use crate::model::{Cause, Description, Fetcher, FileError, Intake, Judgement, ParseError, Plan, Request, Response};
 use crate::spiders::blocks::html;
 
 impl Crawler {
@@ -34,19 +35,47 @@ impl Crawler {
     /// Makes any request in the same way, under the name `get`. Only a successful answer that `read` accepts is cached.
     pub async fn fetch<T>(
         &self,
-        mut request: Request,
+        request: Request,
         read: impl Fn(&Response) -> Result<T, ParseError>,
     ) -> Result<T, FileError> {
+        self.session()?.fetch(request, read).await
+    }
+
+    /// A stack for several such requests.
+    pub fn session(&self) -> Result<Session, FileError> {
         let impossible = |why| FileError::new(Cause::Request, why);
         let description = Description { name: "get".to_owned(), ..Description::default() };
         let settings = self.settings_for(&description).map_err(impossible)?;
         let vault = Arc::new(Vault::new(&settings.secrets.parameters));
         let fetcher = middlewares::fetcher(&self.network, &description, &settings, &vault, BTreeMap::new());
-        let fetcher = fetcher.map_err(impossible)?;
+        let intake = middlewares::intake(&description, &Plan::default(), &vault);
+        Ok(Session { fetcher: fetcher.map_err(impossible)?, intake, retry: settings.retry })
+    }
+}
+
+/// Makes requests that share cookies, and the secrets that were given for each site.
+pub struct Session {
+    fetcher: Fetcher,
+    intake: Arc<dyn Intake>,
+    retry: RetrySettings,
+}
+
+impl Session {
+    /// A request with its secrets masked. They are put back when it is sent.
+    pub fn admit(&self, mut request: Request) -> Request {
         request.handling.first = true;
-        let mut request = middlewares::intake(&description, &Plan::default(), &vault).admit(request);
+        self.intake.admit(request)
+    }
+
+    /// See [`Crawler::fetch`].
+    pub async fn fetch<T>(
+        &self,
+        request: Request,
+        read: impl Fn(&Response) -> Result<T, ParseError>,
+    ) -> Result<T, FileError> {
+        let mut request = self.admit(request);
         loop {
-            let response = fetcher.clone().oneshot(request.clone()).await?;
+            let response = self.fetcher.clone().oneshot(request.clone()).await?;
             if !response.is_success() {
                 return Err(FileError::status(response.status));
             }
@@ -59,10 +88,10 @@ impl Crawler {
                 Err(error) => error,
             };
             response.judge(Judgement::Rejected);
-            match (error, settings.retry.wait_after(request.handling.failures)) {
+            match (error, self.retry.wait_after(request.handling.failures)) {
                 (ParseError::Retry(_), Some(wait)) => tokio::time::sleep(wait).await,
                 (ParseError::Retry(error) | ParseError::Fail(error), _) => {
-                    return Err(FileError { message: vault.mask_text(&error.message), ..error });
+                    return Err(FileError { message: self.intake.mask(&error.message), ..error });
                 }
                 (ParseError::Io(error), _) => return Err(FileError::new(Cause::Disk, error.to_string())),
             }

@@ -11,6 +11,7 @@ mod history;
 mod options;
 mod planned;
 mod recent;
+mod recorded;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -25,9 +26,11 @@ use url::Url;
 
 pub use config::Config;
 pub use driver::Portion;
+pub use fetch::Session;
 pub use hand_off::{HandOff, Site};
 pub use options::Options;
 pub use planned::{Wishes, without_password};
+pub use recorded::Asked;
 
 use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
@@ -62,6 +65,7 @@ pub struct Prepared {
     order: Order,
     hand_offs: HandOffs,
     vault: Arc<Vault>,
+    recorder: Option<Arc<middlewares::Recorder>>,
     crawls: PathBuf,
     /// The first request of a spider that may make only [relayed](crate::model::Handling::relayed) ones this time.
     home: Option<Request>,
@@ -126,7 +130,8 @@ impl Crawler {
             order: Order { mode: database::mode(&settings, options), ..order(description, options, plan, &vault) },
             hand_offs: planned::hand_offs(description, &settings, options, &crawls)?,
             crawls,
-            fetcher: fetcher.map_err(Error::Usage)?,
+            fetcher: self.with_whole_answers(fetcher.map_err(Error::Usage)?, sample),
+            recorder: self.network.recorder.clone(),
             pipeline: Arc::new(pipeline),
             options: options.clone(),
             home: None,
@@ -140,6 +145,10 @@ impl Crawler {
     /// Without a network, there is nobody to wait for or to obey.
     fn settings_for(&self, spider: &Description) -> Result<Settings, String> {
         let mut settings = self.config.for_spider(spider)?;
+        if self.network.recorder.is_some() {
+            // An answer from the cache would be missing from the recording.
+            settings.cache.mode = CacheMode::Off;
+        }
         if self.is_without_network(&settings) {
             (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
         } else if spider.needs_contact
@@ -267,6 +276,7 @@ impl Prepared {
         };
         let description = self.spider.describe();
         let crawl = Crawl::open(&directory, description, &self.order)?;
+        self.begin_recording(&crawl)?;
         if crawl.is_resumed() {
             tracing::info!("resuming {}", directory.display());
         } else {

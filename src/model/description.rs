@@ -149,3 +149,11 @@ pub struct TokenAuth {
     /// How many times to ask when an answer holds no token.
     pub attempts: u32,
 }
+
+impl TokenAuth {
+    /// The token in an answer from its URL.
+    pub fn find(&self, response: &super::Response) -> Option<String> {
+        let answer: serde_json::Value = response.json().ok()?;
+        answer.pointer(&self.at)?.as_str().filter(|token| !token.is_empty()).map(str::to_owned)
+    }
+}

@@ -24,10 +24,10 @@ const AT_ONCE: usize = 8;
 const WEB_PAGE: &str = "<html><body><p>We have a new site.</p></body></html>";
 
 /// A HAR file, with what a right crawl of it stores at `/log/_expected`.
-struct Transcript {
-    name: String,
-    har: Value,
-    spider: Arc<dyn AnySpider>,
+pub struct Transcript {
+    pub name: String,
+    pub har: Value,
+    pub spider: Arc<dyn AnySpider>,
 }
 
 /// What a crawl came to.
@@ -39,7 +39,7 @@ struct Crawled {
     entries: BTreeSet<String>,
 }
 
-fn transcripts() -> Vec<Transcript> {
+pub fn transcripts() -> Vec<Transcript> {
     let registry = Registry::builtin();
     let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/transcripts")).unwrap();
     let read = |file: fs::DirEntry| {
@@ -50,16 +50,16 @@ fn transcripts() -> Vec<Transcript> {
     folder.flatten().map(read).collect()
 }
 
-fn text(value: &Value) -> String {
+pub fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 impl Transcript {
-    fn expected(&self, key: &str) -> &Value {
+    pub fn expected(&self, key: &str) -> &Value {
         &self.har["log"]["_expected"][key]
     }
 
-    fn due(&self) -> BTreeSet<String> {
+    pub fn due(&self) -> BTreeSet<String> {
         self.expected("entries").as_array().unwrap().iter().map(text).collect()
     }
 
@@ -172,7 +172,7 @@ fn data_files(crawl: &Path) -> BTreeSet<String> {
     files_under(crawl).into_iter().map(within).filter(|path| !path.starts_with('.')).collect()
 }
 
-fn entry_ids(file: &Path) -> Vec<String> {
+pub fn entry_ids(file: &Path) -> Vec<String> {
     // Some amounts overflow a double, so only the ids are read.
     let mut ids = Vec::new();
     let visit = |id: crawl::json::Match| {

@@ -17,13 +17,14 @@ pub trait Middleware: Send + Sync + 'static {
 /// The tower service of a [`Middleware`].
 pub struct Around<M> {
     middleware: Arc<M>,
-    next: Fetcher,
+    /// Shared, or each layer's clone would copy all those beneath it.
+    next: Arc<Fetcher>,
 }
 
 impl<M> Around<M> {
     /// `middleware`, standing around `next`.
     pub fn new(middleware: M, next: Fetcher) -> Self {
-        Self { middleware: Arc::new(middleware), next }
+        Self { middleware: Arc::new(middleware), next: Arc::new(next) }
     }
 }
 
@@ -44,7 +45,7 @@ impl<M: Middleware> Service<Request> for Around<M> {
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let Self { middleware, next } = self.clone();
+        let (middleware, next) = (self.middleware.clone(), Fetcher::clone(&self.next));
         Box::pin(async move { middleware.handle(request, next).await })
     }
 }

@@ -18,6 +18,8 @@ use super::Body;
 pub struct Spool {
     path: PathBuf,
     threshold: usize,
+    /// Whether the file was there already. For most requests it never is, and isn't looked for again.
+    inherited: bool,
     progress: Mutex<Progress>,
     grown: Condvar,
     begun: Notify,
@@ -55,7 +57,8 @@ pub(super) struct Follower {
 impl Spool {
     /// A spool at `path`, for a body of more than `threshold` bytes.
     pub fn new(path: PathBuf, threshold: usize) -> Arc<Self> {
-        Arc::new(Self { path, threshold, progress: Mutex::default(), grown: Condvar::new(), begun: Notify::new() })
+        let (inherited, progress) = (path.exists(), Mutex::default());
+        Arc::new(Self { path, threshold, inherited, progress, grown: Condvar::new(), begun: Notify::new() })
     }
 
     /// The size past which a body leaves memory.
@@ -65,6 +68,9 @@ impl Spool {
 
     /// How much an earlier attempt got, and of which version, if the download can continue from there.
     pub fn partial(&self) -> Option<(u64, String)> {
+        if !self.inherited && !self.was_used() {
+            return None;
+        }
         let version = fs::read_to_string(self.version_path()).ok().filter(|version| !version.is_empty())?;
         Some((fs::metadata(&self.path).ok()?.len(), version)).filter(|(size, _)| *size > 0)
     }

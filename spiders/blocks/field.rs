@@ -1,5 +1,6 @@
 //! One value of a listing's entry, and how it is tidied.
 
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde::Deserialize;
 
@@ -29,6 +30,8 @@ impl Pattern {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Field {
+    /// In a web page: it is beside the heading with this text, and `at` is within what is there.
+    pub label: Option<String>,
     /// Where it is, in the terms of the listing's format. Empty for the entry itself.
     pub at: String,
     /// It is a link, and the value is this query parameter of it.
@@ -37,6 +40,8 @@ pub struct Field {
     pub capture: Option<Pattern>,
     /// There is a value for every match of this, or of its group.
     pub capture_all: Option<Pattern>,
+    /// It is percent-encoded, and is decoded.
+    pub decode: bool,
     /// Each occurrence of the first text becomes the second.
     pub replace: Option<(String, String)>,
     /// Whether an entry without it is skipped with a warning, rather than reported as a failure.
@@ -66,6 +71,9 @@ impl Field {
                 texts = texts.iter().flat_map(|text| pattern.matches(text).take(most)).map(str::to_owned).collect();
             }
         }
+        if self.decode {
+            texts.iter_mut().for_each(|text| *text = percent_decode_str(text).decode_utf8_lossy().into_owned());
+        }
         if let Some((old, new)) = &self.replace {
             texts.iter_mut().for_each(|text| *text = text.replace(old, new));
         }
@@ -75,10 +83,11 @@ impl Field {
     /// What is looked for, for a message.
     pub(super) fn describe(&self) -> String {
         let place = if self.at.is_empty() { "a value" } else { &self.at };
+        let place = self.label.as_ref().map_or_else(|| place.to_owned(), |label| format!("{place} beside {label:?}"));
         match (&self.parameter, self.capture.as_ref().or(self.capture_all.as_ref())) {
             (Some(name), _) => format!("{place} with the parameter {name}"),
             (None, Some(Pattern(regex))) => format!("{place} that matches {regex}"),
-            (None, None) => place.to_owned(),
+            (None, None) => place,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Deref;
 
-use scraper::{ElementRef, Html, Selector};
+use scraper::{ElementRef, Html, Node, Selector};
 use serde::Deserialize;
 use url::Url;
 
@@ -109,6 +109,7 @@ pub fn link_by_text<'a>(page: &'a Html, wanted: &str) -> Option<ElementRef<'a>> 
 pub struct Place {
     within: Option<Css>,
     attribute: Option<String>,
+    label: Option<String>,
 }
 
 impl TryFrom<String> for Place {
@@ -119,14 +120,38 @@ impl TryFrom<String> for Place {
             Some((css, name)) => (css.trim(), Some(name.to_owned())),
             None => (text.trim(), None),
         };
-        Ok(Self { within: (!css.is_empty()).then(|| css.to_owned().try_into()).transpose()?, attribute })
+        Ok(Self { within: (!css.is_empty()).then(|| css.to_owned().try_into()).transpose()?, attribute, label: None })
     }
 }
 
 impl Place {
+    /// The same place, but in what follows the heading with this text, whatever its case, spacing or colon.
+    pub fn beside(self, label: Option<&str>) -> Self {
+        Self { label: label.map(as_label), ..self }
+    }
+
     /// The texts at this place within `element`.
     pub fn texts(&self, element: ElementRef<'_>) -> Vec<String> {
-        self.find(element).map(|(_, text)| text).collect()
+        let texts = |element| self.find(element).map(|(_, text)| text);
+        let Some(label) = &self.label else { return texts(element).collect() };
+        let headings =
+            element.descendants().filter(|node| node.value().as_text().is_some_and(|text| as_label(text) == *label));
+        // The text may be wrapped, as in `<th><b>Name</b></th>`, so the value follows the nearest thing that has one.
+        let values = headings.filter_map(|heading| {
+            let wrappers = heading.ancestors().take_while(|wrapper| wrapper.id() != element.id());
+            wrappers.flat_map(|wrapper| wrapper.next_siblings()).find(|node| match node.value() {
+                Node::Text(text) => !as_label(text).is_empty(),
+                other => other.as_element().is_some_and(|element| element.name() != "br"),
+            })
+        });
+        let read = values.map(|node| match (ElementRef::wrap(node), node.value().as_text()) {
+            (Some(element), _) => texts(element).collect(),
+            (None, text) if self.within.is_none() && self.attribute.is_none() => {
+                Vec::from_iter(text.map(|text| text.trim_start().trim_start_matches(':').trim().to_owned()))
+            }
+            _ => Vec::new(),
+        });
+        read.flatten().collect()
     }
 
     /// Each of those texts, with its element.
@@ -142,6 +167,10 @@ impl Place {
     pub(super) fn is_attribute(&self) -> bool {
         self.attribute.is_some()
     }
+}
+
+fn as_label(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches([':', ' ']).to_lowercase()
 }
 
 impl fmt::Display for Place {

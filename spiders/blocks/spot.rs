@@ -101,6 +101,14 @@ impl Spot {
         Ok(seen)
     }
 
+    /// An answer that is only the text there.
+    pub fn extract(&self, response: &Response) -> Result<Response, ParseError> {
+        let seen = self.see(response)?.ok_or_else(|| ParseError::unexpected(self.absent(response)))?;
+        let mut part = Response { body: seen.text.into(), ..response.clone() };
+        part.headers.insert("content-type", http::HeaderValue::from_static("text/plain; charset=utf-8"));
+        Ok(part)
+    }
+
     /// Its pointer, if it is in JSON or YAML.
     pub fn pointer(&self) -> Option<&Pointer> {
         match &self.source {

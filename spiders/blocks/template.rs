@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use crate::model::{ParseError, PlanError};
+use crate::model::{ParseError, Period, PlanError};
 
 /// What would end a path, or be read as an escape.
 const PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'?').add(b'#').add(b'\\');
@@ -62,6 +62,8 @@ enum Part {
     Value {
         name: String,
         is_path: bool,
+        /// How it is written, if it is a date: `{from:%d/%m/%Y}`.
+        form: Option<String>,
     },
 }
 
@@ -105,9 +107,20 @@ impl From<&str> for Template {
 }
 
 fn placeholder(inside: &str) -> Option<Part> {
-    let name = inside.strip_suffix(":path").unwrap_or(inside);
+    let (name, form) = match inside.split_once(':') {
+        Some((name, form)) if form.starts_with('%') => (name, Some(form.to_owned())),
+        _ => (inside.strip_suffix(":path").unwrap_or(inside), None),
+    };
     let is_name = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    is_name.then(|| Part::Value { name: name.to_owned(), is_path: name != inside })
+    is_name.then(|| Part::Value { name: name.to_owned(), is_path: name != inside && form.is_none(), form })
+}
+
+/// The start of the date in `value`, written in a `strftime` form.
+fn written_as(value: &str, form: &str) -> Result<String, Unusable> {
+    let wrong =
+        |cause: &dyn std::fmt::Display| Unusable::Invalid(format!("{value:?} can't be written as {form}: {cause}"));
+    let date: Period = value.parse().map_err(|error| wrong(&error))?;
+    jiff::fmt::strtime::format(form, date.start()).map_err(|error| wrong(&error))
 }
 
 impl Template {
@@ -187,9 +200,10 @@ impl Template {
         for part in &self.0 {
             match part {
                 Part::Text(text) => filled += text,
-                Part::Value { name, is_path } => {
+                Part::Value { name, is_path, form } => {
                     let value = values.get(name).ok_or_else(|| Unusable::Missing(name.clone()))?;
-                    filled += &escape(&filled, value, *is_path)?;
+                    let date = form.as_deref().map(|form| written_as(value, form)).transpose()?;
+                    filled += &escape(&filled, date.as_ref().unwrap_or(value), *is_path)?;
                 }
             }
         }

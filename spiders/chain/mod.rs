@@ -98,6 +98,8 @@ impl Chain {
         if let Some(error) = &step.error {
             error.check(response)?;
         }
+        let part = step.extract.as_ref().map(|spot| spot.extract(response)).transpose()?;
+        let (answer, response) = part.as_ref().map_or((answer, response), |part| (part, part));
         let found = step.select.as_ref().map(|select| self.list(at, select, response, out)).transpose()?;
         let turn = self.turn_page(at, found.as_ref(), response, out)?;
         match step.select.as_ref().zip(found) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::model::{Description, Incrementer};
-use crate::spiders::blocks::{Each, EmptyAnswer, ErrorAnswer, Page, Paging, RequestTemplate, Select, Template};
+use crate::spiders::blocks::{Each, EmptyAnswer, ErrorAnswer, Page, Paging, RequestTemplate, Select, Spot, Template};
 
 /// A request, repeated for some values and pages, and what is done with its answers.
 #[derive(Debug, Deserialize)]
@@ -23,6 +23,8 @@ pub(in crate::spiders) struct Step {
     pub(super) later: RequestTemplate,
     pub(super) error: Option<ErrorAnswer>,
     pub(super) empty: Option<EmptyAnswer>,
+    /// The text there stands for the whole answer, as with JSON in a web page's script.
+    pub(super) extract: Option<Spot>,
     pub(super) select: Option<Select>,
     /// The text of a plain file for each entry, by the file's name.
     #[serde(default)]
@@ -52,7 +54,7 @@ impl Step {
     /// Whether the spider must see the answer for this page.
     pub(super) fn reads(&self, page: Page) -> bool {
         let is_checked = self.leads_on || self.select.is_some() || self.error.is_some() || self.empty.is_some();
-        is_checked || self.pages.as_ref().is_some_and(|paging| paging.reads(page))
+        is_checked || self.extract.is_some() || self.pages.as_ref().is_some_and(|paging| paging.reads(page))
     }
 
     /// Whether its request carries dates or arguments, so that an empty answer is no surprise.

@@ -154,3 +154,41 @@ fn spotcheck_maps_keyed_records_as_their_spider_now_does() {
     );
     site.run("spotcheck own").exits(0).says("\"holder\": \"Made Up Ltd\"");
 }
+
+#[test]
+fn a_date_takes_the_sources_form_and_a_field_is_found_by_its_label() {
+    let site = Site::new();
+    let spider = r#"dates = { by = "day", first = "2024-02", last = "2024-02" }
+        format.kind.keyed.key = "name"
+        [step.list]
+        each.period = "month"
+        request.url = "https://p.example/?to={until:%d/%m/%Y}"
+        select = { css = "li", fields.id = { at = "@data-id", decode = true } }
+        [step.one]
+        request.url = "https://p.example/?id={id}"
+        select.css = "body"
+        select.fields = { name.label = "Name", agent.label = "Agent", town.label = "Town", plan = { label = "Plan", at = "a@href" } }"#;
+    site.write("spiders/own.toml", spider);
+    site.serve("https://p.example/?to=29%2F02%2F2024", "<li data-id=24%2F1>");
+    let page = "<table><tr><th>Agent<td><tr><th><b> NAME: </b><td>Made Up</table>
+        <p><b>Town</b>: Freedon<br><dl><dt>Plan<dd><a href=x.pdf>PDF</a></dl>";
+    site.serve("https://p.example/?id=24%2F1", page);
+    site.crawl("run own").exits(0);
+    let printed = site.run("spotcheck own").stdout;
+    let record: serde_json::Value = serde_json::from_str(printed.split("\n\n").next().unwrap()).unwrap();
+    assert_eq!(record, json!({"name": "Made Up", "plan": "x.pdf", "town": "Freedon"}));
+}
+
+#[test]
+fn json_in_a_script_is_paged_and_stored_as_if_it_were_the_answer() {
+    let site = Site::new();
+    let step = "request.url = 'https://p.example/{page}'\nextract.css = 'script#data'\npages.count.at = '/pages'";
+    site.write("spiders/own.toml", &format!("[step.data]\n{step}"));
+    for id in ["1", "2"] {
+        let data = json!({"pages": 3, "releases": package(&[id])["releases"]});
+        site.serve(&format!("https://p.example/{id}"), format!("<html><script id=data>{data}</script>"));
+    }
+    site.serve("https://p.example/3", "<html>Moved");
+    site.crawl("run own").exits(3).says("expected script#data");
+    assert_eq!(site.stored(), ["1", "2"]);
+}

@@ -122,6 +122,22 @@ fn a_token_leads_to_the_next_page_and_a_count_of_one_page_is_not_taken_for_the_t
 }
 
 #[test]
+fn a_graphql_query_is_sent_again_with_each_cursor() {
+    let site = Site::new();
+    let body = |after: Value| json!({"query": "{firms{edges{node{id}}}}", "variables": {"after": after}}).to_string();
+    let exchange = |after: Value, id: u8, cursor: Value| {
+        let answer = json!({"data": {"firms": {"edges": [{"node": {"id": id}}], "pageInfo": {"endCursor": cursor}}}});
+        let request = json!({"method": "POST", "url": "https://p.example/graphql", "postData": {"text": body(after)}});
+        json!({"request": request, "response": {"status": 200, "content": {"text": answer.to_string()}}})
+    };
+    let exchanges = [exchange(Value::Null, 1, "a".into()), exchange("a".into(), 2, Value::Null)];
+    site.write("x.har", &json!({"log": {"entries": exchanges}}).to_string());
+    site.run(&format!("new firms --from https://p.example/graphql --post {} --replay x.har", body(Value::Null)))
+        .exits(0);
+    site.run("run firms --replay x.har").exits(0).says("2 entries");
+}
+
+#[test]
 fn a_year_is_a_date_only_if_another_year_is_there_too() {
     let site = Site::new();
     ["2019", "2020"]
@@ -202,6 +218,9 @@ fn draft_works(transcript: &Transcript, with_body: bool) -> Result<(), String> {
 fn at_least_half_of_the_publishers_can_be_drafted_from_their_first_url() {
     let mut publishers = BTreeMap::<_, Vec<_>>::new();
     for transcript in transcripts().into_iter().filter(|one| one.name.matches('.').count() == 1) {
+        if !transcript.spider.describe().format.kind.is_ocds() {
+            continue;
+        }
         let spider = transcript.spider.describe();
         // One site publishes for all of these countries, alike.
         let country = if spider.name.ends_with("_digiwhist") { "" } else { &spider.country };

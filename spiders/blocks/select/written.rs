@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::Select;
 use crate::model::did_you_mean;
 use crate::spiders::blocks::entries::Entries;
-use crate::spiders::blocks::html::Css;
+use crate::spiders::blocks::html::{Css, Place};
 use crate::spiders::blocks::json::Pointer;
 use crate::spiders::blocks::request::TextOr;
 use crate::spiders::blocks::{Field, Pattern, Template, xml};
@@ -45,10 +45,13 @@ impl Written {
         }
         let fields: Vec<(String, Field)> =
             take(&mut self.fields).into_iter().map(|(name, field)| (name, field.into())).collect();
+        if self.css.is_none() && fields.iter().any(|(_, field)| field.label.is_some()) {
+            return Err("only a field of a web page has a label".to_owned());
+        }
         let given = [
             self.json.take().map(|at| Ok(Entries::Json(at, places(&fields, TryInto::try_into)?))),
             self.yaml.take().map(|at| Ok(Entries::Yaml(at, places(&fields, TryInto::try_into)?))),
-            self.css.take().map(|css| Ok(Entries::Html(css, places(&fields, TryInto::try_into)?))),
+            self.css.take().map(|css| Ok(Entries::Html(css, labelled(&fields)?))),
             self.xml.take().map(|path| Ok(Entries::Xml(path, places(&fields, TryInto::try_into)?))),
             self.csv.take().map(|written| Ok(Entries::Csv(separator(&written)?, places(&fields, Ok)?))),
             regex.map(|regex| places(&fields, |at| group(&regex, &at)).map(|groups| Entries::Text(regex, groups))),
@@ -63,6 +66,10 @@ impl Written {
 
 fn places<T>(fields: &[(String, Field)], read: impl Fn(String) -> Result<T, String>) -> Result<Vec<T>, String> {
     fields.iter().map(|(_, field)| read(field.at.clone())).collect()
+}
+
+fn labelled(fields: &[(String, Field)]) -> Result<Vec<Place>, String> {
+    fields.iter().map(|(_, field)| Ok(Place::try_from(field.at.clone())?.beside(field.label.as_deref()))).collect()
 }
 
 fn separator(written: &toml::Value) -> Result<Option<u8>, String> {

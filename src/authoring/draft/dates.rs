@@ -27,6 +27,9 @@ static PERIODS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     ];
     forms.map(|form| pattern(&format!("(?:^|[^0-9A-Za-z%]|%22){form}(?:$|[^0-9A-Za-z])")))
 });
+/// A date whose day can't be told from its month.
+static UNCLEAR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\b(?:\d\d?/\d\d?/|\d\d?-\d\d?-|\d\d?\.\d\d?\.)(?:19|20)\d\d\b"));
 static OPEN_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:from|since|start|after|desde|offset|min)\w*=$"));
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(?:limit|rows|size|take|page|skip|offset|id)=$"));
 
@@ -47,6 +50,14 @@ pub(super) struct Dated {
 /// The dates in `url`, which is that of `page`.
 pub(super) fn guess(site: &mut Site, page: &Page, url: &Url) -> Option<Dated> {
     let (origin, rest) = (&url[..Position::BeforePath], literal(&url[Position::BeforePath..]).replace("%3A", ":"));
+    let decoded = percent_encoding::percent_decode_str(&rest).decode_utf8_lossy();
+    if let Some(date) =
+        UNCLEAR.find(&format!("{decoded} {}", page.response.request.body.as_deref().unwrap_or_default()))
+    {
+        let advice = "add dates, and write it as a value, such as {from:%d/%m/%Y}";
+        site.doubt(format!("The request always asks for {}. For other dates, {advice}.", date.as_str()));
+        return None;
+    }
     let dated = range(&rest).or_else(|| period(&rest))?;
     let dated = Dated { template: format!("{origin}{}", dated.template), ..dated };
     // A year in a file's name may be only that. It is a date if the period before or after it is there too.

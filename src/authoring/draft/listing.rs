@@ -91,7 +91,7 @@ impl Listing {
 }
 
 fn link(page: &Page, href: &str, label: &str, field: &str) -> Link {
-    let mut url = blocks::link(&page.response.url, href).ok();
+    let mut url = blocks::link(&page.base, href).ok();
     url.iter_mut().for_each(|url| url.set_fragment(None));
     Link::new(href, url.filter(|url| *url != page.response.url), label, field)
 }

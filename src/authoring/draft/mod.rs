@@ -62,7 +62,7 @@ impl Draft {
             None => first.set("request.url", step::literal(url.as_str())),
         }
         match (&page.response.request.body, page.response.request.method()) {
-            (Some(body), _) if is_json(body) => first.set("request.json", body.as_str()),
+            (Some(body), _) if is_json(body) => first.set("request.json", step::literal_json(body)),
             (Some(body), _) => {
                 let fields = url::form_urlencoded::parse(body.as_bytes()).into_owned();
                 first.set("request.form", toml::Table::from_iter(fields.map(|(name, value)| (name, value.into()))));

@@ -17,6 +17,8 @@ const LOOK: (usize, usize) = (5, 16 << 20);
 pub(super) struct Page {
     /// What was asked for, with its secrets masked.
     pub url: Url,
+    /// What its links are relative to.
+    pub base: Url,
     pub response: Response,
     pub content: Content,
     /// How its OCDS is to be read, if it holds any.
@@ -74,12 +76,19 @@ impl Page {
             };
         }
         ocds.iter_mut().for_each(|shape| shape.note_members(&glimpses));
-        Ok(Self { url: response.request.url.clone(), response: response.clone(), content, ocds, misfit })
+        Ok(Self {
+            url: response.request.url.clone(),
+            base: html::base(response),
+            response: response.clone(),
+            content,
+            ocds,
+            misfit,
+        })
     }
 
     pub fn too_large(url: Url) -> Self {
         let response = Response::new(Request::get(url.clone()), 200, "");
-        Self { url, response, content: Content::TooLarge, ocds: None, misfit: None }
+        Self { base: url.clone(), url, response, content: Content::TooLarge, ocds: None, misfit: None }
     }
 
     pub fn json(&self) -> Option<&Value> {

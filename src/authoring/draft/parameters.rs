@@ -3,8 +3,11 @@
 use serde_json::{Map, Value};
 use url::form_urlencoded;
 
-use super::step::{Lines, table};
+use super::step::{Lines, literal_json, table};
 use crate::model::Request;
+
+/// Where GraphQL has its parameters.
+const VARIABLES: &str = "variables";
 
 /// Where a parameter is, or would go.
 enum Place {
@@ -32,7 +35,14 @@ pub(super) fn of(request: &Request) -> Vec<(String, String)> {
     let in_body = match body(request) {
         Place::Query => Vec::new(),
         Place::Form(fields) => fields,
-        Place::Json(members) => members.into_iter().map(text).collect(),
+        Place::Json(members) => members
+            .get(VARIABLES)
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or(members)
+            .into_iter()
+            .map(text)
+            .collect(),
     };
     request.url.query_pairs().into_owned().chain(in_body).collect()
 }
@@ -48,7 +58,10 @@ pub(super) fn with(request: Request, name: &str, value: impl Into<Value>) -> Req
             request.form(fields.into_iter().chain([(name.to_owned(), text)]))
         }
         Place::Json(mut members) => {
-            members.insert(name.to_owned(), value);
+            match members.get_mut(VARIABLES).and_then(Value::as_object_mut) {
+                Some(variables) => variables.insert(name.to_owned(), value),
+                None => members.insert(name.to_owned(), value),
+            };
             request.json(&members.into())
         }
     }
@@ -60,7 +73,8 @@ pub(super) fn write_later(request: &Request, name: &str, value: &str, is_number:
         Place::Query => lines.set("later.query", table([(name, value.into())])),
         Place::Form(_) => lines.set("later.form", table([(name, value.into())])),
         Place::Json(_) => {
-            let json = with(request.clone(), name, value).body.unwrap_or_default();
+            let json = literal_json(&with(request.clone(), name, value).body.unwrap_or_default());
+            let json = json.replace(&literal_json(&format!("\"{value}\"")), &format!("\"{value}\""));
             // Outside quotation marks, a number stays a number.
             lines.set("later.json", if is_number { json.replace(&format!("\"{value}\""), value) } else { json });
         }

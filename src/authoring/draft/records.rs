@@ -55,7 +55,13 @@ impl Records {
         let lists = outer.filter_map(|(path, value)| Some((path, value.as_array()?)));
         let (path, items) =
             lists.filter(|(_, items)| items.iter().any(Value::is_object)).min_by_key(|(_, items)| !items.len())?;
-        Self::new(items, [path, vec!["item".to_owned()]].concat(), Lines::default())
+        let path = [path, vec!["item".to_owned()]].concat();
+        Self::new(items, path.clone(), Lines::default()).or_else(|| {
+            // Each record is wrapped, as in GraphQL's `node`.
+            let (wrapper, _) = items.first()?.as_object()?.iter().find(|(_, member)| member.is_object())?;
+            let inner: Vec<_> = items.iter().map(|item| item[wrapper].clone()).collect();
+            Self::new(&inner, [path, vec![wrapper.clone()]].concat(), Lines::default())
+        })
     }
 
     fn in_csv(page: &Page) -> Option<Self> {

@@ -4,6 +4,8 @@ use std::fmt;
 
 use toml::Value;
 
+use crate::spiders::blocks::Template;
+
 /// The keys of one table, with the reason for each guess before it.
 #[derive(Clone, Default)]
 pub(super) struct Lines(Vec<Line>);
@@ -51,4 +53,10 @@ pub(super) fn table<const N: usize>(members: [(&str, Value); N]) -> Value {
 /// A URL as a template that takes no values.
 pub(super) fn literal(url: &str) -> String {
     url.replace('{', "%7B").replace('}', "%7D")
+}
+
+/// JSON as a template that takes no values. A GraphQL query may well hold `{id}`.
+pub(super) fn literal_json(json: &str) -> String {
+    let template = Template::from(json);
+    template.names().fold(json.to_owned(), |json, name| json.replace(&format!("{{{name}"), &format!("\\u007b{name}")))
 }

@@ -58,7 +58,7 @@ impl OwnLayers {
     /// Adds one, which every crawl shares.
     pub fn push(&mut self, middleware: impl Middleware) {
         let middleware = Arc::new(middleware);
-        self.0.push(Arc::new(move |next| Fetcher::new(Around::new(middleware.clone(), next))));
+        self.0.push(Arc::new(move |next| Fetcher::new(Around { middleware: middleware.clone(), next: next.into() })));
     }
 
     pub(super) fn around(&self, next: Fetcher) -> Fetcher {

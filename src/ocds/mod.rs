@@ -6,7 +6,6 @@ pub mod flatten;
 mod input;
 pub(crate) mod parallel;
 pub mod schema;
-mod seen;
 mod sorter;
 pub(crate) mod tree;
 pub mod unflatten;
@@ -14,6 +13,5 @@ pub mod upgrade;
 mod version;
 
 pub use input::{List, Package, Part, Source, Visit};
-pub(crate) use seen::Seen;
 pub use tree::ParseError;
 pub use version::Version;

@@ -9,8 +9,8 @@ use jiff::fmt::temporal::Pieces;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::ranking::Ranking;
+use crate::export::source::Seen;
 use crate::export::{Source, Tally, Watch};
-use crate::ocds::Seen;
 use crate::ocds::parallel::in_batches_of_lines;
 use crate::ocds::tree::Json;
 

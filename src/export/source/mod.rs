@@ -6,6 +6,7 @@ mod batch;
 mod compact;
 pub(super) mod files;
 mod in_order;
+mod seen;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,10 +21,11 @@ use crate::model::{Kind, Period};
 use crate::ocds::compile::{self, Releases};
 use crate::ocds::flatten::Subject;
 use crate::ocds::schema::Schema;
-use crate::ocds::{Package, Part, Seen, Version, Visit};
+use crate::ocds::{Package, Part, Version, Visit};
 use crate::state::{Choice, History};
 use batch::Reader;
 use in_order::each_batch;
+pub(super) use seen::Seen;
 
 /// What an exported entry is.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]

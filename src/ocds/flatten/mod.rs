@@ -11,15 +11,17 @@ mod paths;
 mod split;
 mod table;
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+
+use foldhash::fast::RandomState;
 
 pub use cell::{Cell, ColumnType, Kind};
 pub use chunk::Rows;
 pub(crate) use names::Names;
 pub use table::{Column, Table, Tables};
 
-use super::Seen;
 pub use super::parallel::Take;
 use super::parallel::in_batches_of_lines;
 use super::schema::Schema;
@@ -30,6 +32,9 @@ use split::Batch;
 
 /// The most distinct paths. Data that uses its ids as field names has no end of them.
 const MAX_PATHS: usize = 20_000;
+
+/// With more objects than this, rows are numbered without looking further for a shared identity.
+const MAX_IDENTITIES: usize = 800_000;
 
 /// Who the tables are for.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -61,18 +66,15 @@ pub fn flatten(
     let (mut paths, mut left_out) = (Paths::new(subject), Vec::new());
     let (mut out, mut written) = (BufWriter::with_capacity(1 << 20, &spool), 0);
     // The objects' identities, for as long as each has one of its own.
-    let mut distinct = Some(Seen::new());
+    let mut distinct = Some(HashSet::<_, RandomState>::default());
     in_batches_of_lines(
         read,
         |lines, first| Batch::split(lines, first, subject, style),
         |mut batch| {
             left_out.append(&mut batch.left_out);
-            for identity in &batch.identities {
-                let Some(seen) = &mut distinct else { break };
-                if !identity.map_or(Ok(false), |identity| seen.insert(identity)).map_err(io::Error::other)? {
-                    distinct = None;
-                }
-            }
+            distinct.take_if(|seen| {
+                seen.len() > MAX_IDENTITIES || !batch.identities.iter().all(|it| it.is_some_and(|it| seen.insert(it)))
+            });
             let numbers = paths.merge(&batch.paths);
             if paths.len() > MAX_PATHS {
                 let advice = "export it as JSON Lines";

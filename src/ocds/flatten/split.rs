@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cell::{Cell, Kind};
 use super::chunk::Chunk;
@@ -32,7 +32,7 @@ pub(super) struct Batch<'s> {
     /// Why each object that has no rows has none.
     pub left_out: Vec<String>,
     /// For a spreadsheet, a digest of each object's keys, if it has them all.
-    pub identities: Vec<Option<u128>>,
+    pub identities: Vec<Option<u64>>,
 }
 
 struct Splitter<'s, 'j> {
@@ -198,9 +198,9 @@ fn key<'j>(object: &'j Object<'_>, name: &str) -> Option<Cow<'j, str>> {
     Some(plain(object.get(name)?)?.1).filter(|text| !text.is_empty())
 }
 
-fn identity(object: &Object<'_>, keys: &[&str]) -> Option<u128> {
+fn identity(object: &Object<'_>, keys: &[&str]) -> Option<u64> {
     let texts: Option<Vec<_>> = keys.iter().map(|name| key(object, name)).collect();
-    Some(xxh3_128(texts?.join("\0").as_bytes()))
+    Some(xxh3_64(texts?.join("\0").as_bytes()))
 }
 
 /// Whether each item has an id of its own, or else none has one and none has rows to be joined to it.

@@ -8,8 +8,8 @@ use rusqlite::{Connection, Result};
 /// The most digests in memory: they fill a table of 2^20 slots.
 const MOST_HELD: usize = 900_000;
 
-/// The size of the filter, which is good for some tens of millions of digests, and only slower beyond that.
-const FILTER_WORDS: usize = 4 << 20;
+/// The size of the filter, which is good for some twenty million digests, and only slower beyond that.
+const FILTER_WORDS: usize = 2 << 20;
 
 pub(crate) struct Seen {
     most_held: usize,

@@ -82,6 +82,7 @@ fn a_counter_asks_for_each_page_once_and_does_not_store_the_one_that_ends_it() {
         ("", &["[1]", "[2]", "[ ]"][..], 2),
         ("while_found = '/data/*'", &[r#"{"data": [1]}"#, r#"{"data": []}"#], 1),
         ("while_found.css = 'td'", &["<table><td>1", "<table><td>2", "<p>None"], 2),
+        ("while_found.css = 'p'", &["<!doctype html><title>A</title><p>", "<!doctype html><title>A: 2</title>"], 1),
         ("until_found.text = 'No more'", &["one", "No more"], 1),
         ("has_more = '/more'", &[r#"{"more": true}"#, r#"{"more": false}"#], 2),
         ("has_more.link = 'next'", &["<a href=x>Next</a>", "<a href=#>Next</a>"], 2),
@@ -105,6 +106,7 @@ fn an_error_in_place_of_a_page_is_not_taken_for_the_end() {
     let css = "select = { css = 'li', fields.id = '' }";
     for (keys, first, second) in [
         (format!("pages.counter = {{}}\n{json}"), r#"{"data": [1]}"#, r#"{"error": "Slow down"}"#),
+        (format!("pages.counter = {{}}\n{css}"), "<!doctype html><title>List</title><li>1", "<title>Slow down</title>"),
         (format!("pages.counter.always.css = 'ul'\n{css}"), "<ul><li>1", "<p>Slow down"),
         (format!("pages.next_link.at.css = 'a'\n{css}"), "<a href='?p=2'></a><li>1", "<p>Slow down"),
     ] {

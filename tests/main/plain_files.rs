@@ -127,6 +127,11 @@ fn an_entry_makes_files_of_its_own_text_beside_its_download_and_its_listing() {
     site.crawl("run own").exits(0);
     assert_eq!(site.plain_names(), ["a", "list", "notes/a.json"]);
     assert_eq!(site.plain_files()["notes/a.json"], r#"{"note": "say \"hi\""}"#);
+
+    site.serve("https://p.example/list", json!([["new", ""], ["a", "moved down"]]));
+    site.serve("https://p.example/new", "");
+    site.crawl("run own --update").exits(0);
+    assert_eq!(site.plain_names(), ["a", "list", "new", "notes/a.json", "notes/new.json"]);
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! Pages that are numbered, and don't say how many they are.
 
+use std::io;
 use std::num::NonZeroU64;
+use std::sync::LazyLock;
 
-use serde::Deserialize;
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::{Turn, one};
-use crate::model::{Content, ParseError, Response};
-use crate::spiders::blocks::{Seen, Source, Spot, json, yaml};
+use super::{Page, Turn, one};
+use crate::model::{Content, Output, ParseError, Response};
+use crate::spiders::blocks::{Found, Seen, Source, Spot, html, json, yaml};
 
 /// Counts pages until one shows the end. With no test of its own, that is a listing with no entries, or data that is an
 /// empty array.
@@ -33,8 +37,40 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// Where the page at `index` stands. `listed` is how many entries it holds, if it is a listing.
-    pub(super) fn turn(&self, index: u64, listed: Option<u64>, response: &Response) -> Result<Turn, ParseError> {
+    /// Says where a page stands, and fills in what the `next` must know of it.
+    pub(super) fn follow<S: Serialize>(
+        &self,
+        (page, next): (Page, &mut Page),
+        found: Option<&Found>,
+        response: &Response,
+        out: &mut Output<'_, S>,
+    ) -> Result<Turn, ParseError> {
+        next.offset = self.size.map_or(next.offset, |size| page.offset.saturating_add(size.get()));
+        // A web page may differ at each visit, though its entries don't.
+        let entries = found.filter(|found| found.entries > 0 && self.while_found.is_none());
+        next.previous = entries.map_or_else(|| digest(response), |found| Ok(found.digest))?;
+        next.title = title(response)?;
+        let is_marked = self.until_found.is_some() || self.always.is_some();
+        match self.turn(page.index, found.map(|found| found.entries), response)? {
+            Turn::More if self.last.is_none() && page.index > 0 && next.previous == page.previous => {
+                out.warn(format!(
+                    "{} repeats the page before it, so that was taken for the last",
+                    response.request.url
+                ));
+                Ok(Turn::PastEnd)
+            }
+            Turn::PastEnd if !is_marked && page.title != 0 && next.title != page.title => {
+                let found = html::outline(response);
+                Err(ParseError::retry(format!(
+                    "expected another page, but found {found}. If that is the end, add until_found"
+                )))
+            }
+            turn => Ok(turn),
+        }
+    }
+
+    /// Where the page at `index` stands by the tests. `listed` is how many entries it holds, if it is a listing.
+    fn turn(&self, index: u64, listed: Option<u64>, response: &Response) -> Result<Turn, ParseError> {
         let spots = [&self.while_found, &self.until_found, &self.has_more, &self.always].map(Option::as_ref);
         let [going, ended, more, always] = Spot::see_all(response, spots)?;
         let lacks = |spot: &Spot| ParseError::unexpected(spot.absent(response));
@@ -88,4 +124,19 @@ fn is_empty_array(response: &Response) -> Result<bool, ParseError> {
     }
     let found = json::beginning(response);
     Err(ParseError::unexpected(format!("expected an array, as pages.counter has no while_found, but found {found}")))
+}
+
+fn digest(response: &Response) -> io::Result<u64> {
+    let mut hasher = Xxh3::new();
+    io::copy(&mut response.body.reader()?, &mut hasher).map(|_| hasher.digest())
+}
+
+/// A digest of the first word of a web page's title, or 0. The rest may differ from page to page.
+fn title(response: &Response) -> io::Result<u64> {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)<title[^>]*>[^<a-z\x80-\xff]*([a-z\x80-\xff]{1,9})").expect("the pattern is valid")
+    });
+    let head = Content::from(response.body.clone()).head(32 << 10)?;
+    let word = TITLE.captures(&head).filter(|_| response.is_html() || head.starts_with(b"<!"));
+    Ok(word.map_or(0, |found| xxh3_64(&found[1])))
 }

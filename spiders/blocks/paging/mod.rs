@@ -3,12 +3,10 @@
 mod counter;
 mod next_link;
 
-use std::io;
 use std::num::NonZeroU64;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
-use xxhash_rust::xxh3::Xxh3;
 
 pub use counter::Counter;
 pub use next_link::NextLink;
@@ -89,6 +87,9 @@ pub struct Page {
     /// A digest of the page before it, by which a source that repeats itself for ever is known.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub previous: u64,
+    /// A digest of how that page's title starts, by which an error page is told from the end.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub title: u64,
 }
 
 fn is_zero(number: &u64) -> bool {
@@ -188,19 +189,7 @@ impl Paging {
                 Some(token) => (Turn::More, Lead::Cursor(token.text)),
                 None => (Turn::Last, Lead::Number),
             },
-            Self::Counter(counter) => {
-                next.offset = counter.size.map_or(next.offset, |size| page.offset.saturating_add(size.get()));
-                // A web page may differ at each visit, though its entries don't.
-                let entries = found.filter(|found| found.entries > 0 && counter.while_found.is_none());
-                next.previous = entries.map_or_else(|| digest(response), |found| Ok(found.digest))?;
-                let mut turn = counter.turn(page.index, listed, response)?;
-                if turn == Turn::More && counter.last.is_none() && page.index > 0 && next.previous == page.previous {
-                    let url = &response.request.url;
-                    out.warn(format!("{url} repeats the page before it, so that was taken for the last"));
-                    turn = Turn::PastEnd;
-                }
-                (turn, Lead::Number)
-            }
+            Self::Counter(counter) => (counter.follow((page, &mut next), found, response, out)?, Lead::Number),
             Self::Listed { at } => {
                 if page.index == 0 {
                     next.total = stated(response, [Some(at), None], listed, out)?[0];
@@ -253,11 +242,6 @@ impl Paging {
         }
         Ok((pages, size))
     }
-}
-
-fn digest(response: &Response) -> io::Result<u64> {
-    let mut hasher = Xxh3::new();
-    io::copy(&mut response.body.reader()?, &mut hasher).map(|_| hasher.digest())
 }
 
 /// The whole number at each spot. If one is missing, all are 0, which is reported unless nothing is listed.

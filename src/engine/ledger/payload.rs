@@ -46,8 +46,8 @@ impl Store for Payload<'_> {
         let context = &self.ledger.context;
         draft.name = if self.is_plain() { layout::safe_path(&draft.name) } else { layout::safe_name(&draft.name) };
         tracing::trace!("storing {}, with {} entries", draft.name, draft.entries);
-        // Two payloads of one response may be named alike.
-        if self.number > 1 {
+        // Two payloads of one response may be named alike. A plain file goes by its name alone, wherever it is listed.
+        if self.number > 1 && !self.is_plain() {
             draft.place = format!("{}#{}", self.number, draft.place);
         }
         self.ledger.add(|pending| pending.drafts.push(draft)).map_err(io::Error::from)?;

@@ -193,7 +193,7 @@ impl Reader {
             Some(Err(error)) => return batch.problems.push(format!("left out, because it can't be upgraded: {error}")),
         }
         let span = start..batch.text.len();
-        batch.entries.push(Entry { digest: xxh3_128(batch.text[start..].as_bytes()), span, list, version });
+        batch.entries.push(Entry { digest: xxh3_128(&batch.text.as_bytes()[start..]), span, list, version });
     }
 }
 

@@ -113,7 +113,7 @@ impl Select {
     /// Fails if a listing that must give something gave nothing. `is_sole` says that it is all that the source lists,
     /// and `is_paged` that it is one page of several.
     pub fn require(&self, found: &Found, response: &Response, is_sole: bool, is_paged: bool) -> Result<(), ParseError> {
-        if found.kept > found.blank || self.optional || is_paged || !(is_sole || !self.entries.may_be_empty()) {
+        if found.kept > found.blank || self.optional || is_paged || (!is_sole && self.entries.may_be_empty()) {
             return Ok(());
         }
         let rules = self.keep.iter().map(|(name, Pattern(regex))| format!(" whose {name} matches {regex}"));

@@ -72,10 +72,6 @@ fn kind(crawl: &Path, app: &App) -> anyhow::Result<Kind> {
     if !journal::exists(crawl) {
         return Ok(Kind::default());
     }
-    let header = Journal::open(crawl)?.header()?;
-    if header.kind.keyed().is_none() {
-        return Ok(header.kind);
-    }
-    let current = app.registry()?.describe(&header.spider).ok().map(|spider| spider.format.kind);
-    Ok(current.filter(|kind| kind.keyed().is_some()).unwrap_or(header.kind))
+    let stored = Journal::open(crawl)?.header()?.kind;
+    Ok(super::export::mapping_now(crawl, app)?.map_or(stored, Kind::Keyed))
 }

@@ -37,9 +37,8 @@ use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, di
 use crate::export::Database;
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::{CacheMode, Robots};
-use crate::model::{AnySpider, Description, Fetcher, Lane, Period, Pipeline, Plan, PlanError, Request, Settings};
+use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
 use crate::pipelines::Stages;
-use driver::{Driver, Lists};
 use from_files::FromFiles;
 use hand_off::HandOffs;
 
@@ -214,19 +213,6 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
 }
 
 impl Prepared {
-    /// Puts a driver around a spider that needs one, and checks that the crawl can start.
-    fn driven(mut self, lanes: Vec<Lane>) -> Result<Self, PlanError> {
-        let is_keyed = self.description().format.kind.keyed().is_some();
-        if !lanes.is_empty() || is_keyed || self.order.plan.keys.is_some() {
-            self.home = Driver::home(&*self.spider, &self.order.plan)?;
-            let lists = Lists::new(self.has_state().then(|| self.settings.paths.output.clone()), self.like());
-            let (pipeline, vault) = (self.pipeline.clone(), self.vault.clone());
-            self.spider = Arc::new(Driver { spider: self.spider, lanes, lists, pipeline, vault });
-        }
-        self.spider.first_tasks(&self.order.plan, 0).map(drop)?;
-        Ok(self)
-    }
-
     /// The spider's description.
     pub fn description(&self) -> &Description {
         self.spider.describe()
@@ -284,6 +270,9 @@ impl Prepared {
         }
         if let Some(hand_offs) = planned::remember(&crawl, description, &self.settings, &self.options, &self.crawls)? {
             self.hand_offs = hand_offs;
+        }
+        if self.settings.cache.may_be_stale() {
+            crate::state::note_cached(crawl.journal())?;
         }
         let intake = middlewares::intake(description, crawl.plan(), &self.vault);
         if let Some(mut home) = self.home.take() {

@@ -227,6 +227,14 @@ pub struct CacheSettings {
     pub normalise_query: bool,
 }
 
+impl CacheSettings {
+    /// Whether an answer may come from the cache without the source being asked.
+    pub fn may_be_stale(&self) -> bool {
+        let revalidates = self.mode == CacheMode::On && self.max_age == super::MaxAge::Within(Duration::ZERO);
+        self.mode != CacheMode::Off && !revalidates
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
 #[serde(rename_all = "snake_case")]
 pub enum CacheMode {

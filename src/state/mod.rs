@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
-pub(crate) use history::changed_key;
 pub use history::{Choice, Counts, History};
+pub(crate) use history::{changed_key, note_cached};
 
 use crate::engine::journal::{Header, Journal};
 use crate::engine::{Error, Summary, directory};

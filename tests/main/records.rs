@@ -97,6 +97,16 @@ fn only_a_complete_crawl_ends_an_interval() {
 }
 
 #[test]
+fn an_old_answer_from_the_cache_ends_nothing() {
+    let site = register(&json!([{"id": 1, "name": "A"}]));
+    crawl_on(&site, 1, "--cache", 0);
+    site.serve(ALL, json!([{"id": 1, "name": "A"}, {"id": 2, "name": "B"}]));
+    crawl_on(&site, 2, "", 0);
+    crawl_on(&site, 3, "--offline", 0);
+    assert_eq!(intervals(&site, "--identifier 2"), ["2 B <2 >2"]);
+}
+
+#[test]
 fn an_update_sees_what_is_unchanged_and_not_what_it_kept() {
     let site = register(&json!([{"id": 1, "name": "A"}, {"id": 2, "name": "B"}]));
     crawl_on(&site, 1, "", 0);

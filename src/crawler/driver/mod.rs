@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 pub use planning::Portion;
 
+use super::Prepared;
 use crate::engine::Error;
 use crate::engine::journal::Header;
 use crate::middlewares::Vault;
@@ -24,25 +25,40 @@ use crate::state::State;
 /// The lane of a refresh's keys, which has no position.
 const REFRESH: &str = "";
 
-pub(super) struct Driver {
-    pub spider: Arc<dyn AnySpider>,
-    pub lanes: Vec<Lane>,
-    pub lists: Lists,
+struct Driver {
+    spider: Arc<dyn AnySpider>,
+    lanes: Vec<Lane>,
+    lists: Lists,
     /// Tells an answer that holds data from one that is empty.
-    pub pipeline: Arc<dyn Pipeline>,
-    pub vault: Arc<Vault>,
+    pipeline: Arc<dyn Pipeline>,
+    vault: Arc<Vault>,
 }
 
 /// Where a spider's lists are kept.
-pub(super) struct Lists {
+struct Lists {
     /// With none, they last for this run.
     output: Option<PathBuf>,
     like: Header,
     state: Mutex<Option<State>>,
 }
 
+impl Prepared {
+    /// Puts a driver around a spider that needs one, and checks that the crawl can start.
+    pub(super) fn driven(mut self, lanes: Vec<Lane>) -> Result<Self, PlanError> {
+        let is_keyed = self.description().format.kind.keyed().is_some();
+        if !lanes.is_empty() || is_keyed || self.order.plan.keys.is_some() {
+            self.home = Driver::home(&*self.spider, &self.order.plan)?;
+            let lists = Lists::new(self.has_state().then(|| self.settings.paths.output.clone()), self.like());
+            let (pipeline, vault) = (self.pipeline.clone(), self.vault.clone());
+            self.spider = Arc::new(Driver { spider: self.spider, lanes, lists, pipeline, vault });
+        }
+        self.spider.first_tasks(&self.order.plan, 0).map(drop)?;
+        Ok(self)
+    }
+}
+
 impl Lists {
-    pub fn new(output: Option<PathBuf>, like: Header) -> Self {
+    fn new(output: Option<PathBuf>, like: Header) -> Self {
         Self { output, like, state: Mutex::default() }
     }
 
@@ -58,7 +74,7 @@ impl Lists {
 impl Driver {
     /// The spider's own first request, if it has one. Whatever is asked for by a row or a key then stands where a
     /// link would: the user didn't name its host.
-    pub fn home(spider: &dyn AnySpider, plan: &Plan) -> Result<Option<Request>, PlanError> {
+    fn home(spider: &dyn AnySpider, plan: &Plan) -> Result<Option<Request>, PlanError> {
         Ok(spider.first_tasks(plan, 0)?.next().map(|task| task.request))
     }
 

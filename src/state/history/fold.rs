@@ -36,7 +36,7 @@ pub(super) fn fold(tables: &Connection, journal: &Journal, summary: &Summary) ->
         let is_intact = Sightings { tables, history, keyed, runs: &runs }.add_all(account, summary)?;
         Ok((runs, is_intact))
     })?;
-    if is_intact && saw_everything(summary) {
+    if is_intact && journal.document(super::CACHED)? != Some(header.pass) && saw_everything(summary) {
         let mark = "UPDATE runs SET complete = 1 WHERE history = ? AND number = ?";
         tables.execute(mark, (history, runs.values().next_back()))?;
     }

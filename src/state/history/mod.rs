@@ -13,10 +13,19 @@ use rusqlite::{Connection, OptionalExtension};
 pub use reading::{Choice, Counts, History};
 
 use super::{Result, State, Topic};
+use crate::engine::journal::Journal;
 use crate::model::{Keyed, Ranges};
 
 pub(super) const TOPIC: Topic =
     Topic { tables: include_str!("schema.sql"), concerns: |header| header.kind.keyed().is_some(), fold: fold::fold };
+
+/// The journal's document that names the last pass whose answers may have been old ones.
+const CACHED: &str = "cached-pass";
+
+/// Notes that a crawl may not see the source as it now is, and so can't tell that a record has gone.
+pub(crate) fn note_cached(journal: &Journal) -> Result<()> {
+    journal.set_document(CACHED, &journal.header()?.pass)
+}
 
 /// The number of a spider's history, under that key.
 fn find(tables: &Connection, spider: &str, keyed: &Keyed) -> Result<Option<i64>> {

@@ -3,44 +3,23 @@
 use std::io::Read;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::time::Duration;
 
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{JoinHandle, spawn_blocking};
 use tower::ServiceExt;
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
+use super::context::Context;
 use super::directory::PARTIAL;
 use super::journal::queue::Job;
-use super::journal::{Header, Journal};
 use super::ledger::Ledger;
-use super::{Control, Ending, Parts, Result};
-use crate::model::{Body, Cause, File, FileError, Halt, Handling, Invalid, ParseError, Plan, Request, Response};
-use crate::model::{Judgement, Spool, Task, Verdict, Verifier};
+use super::{Ending, Result};
+use crate::model::{Body, Cause, File, FileError, Halt, Handling, Invalid, ParseError, Request, Response};
+use crate::model::{Judgement, Spool, Verdict, Verifier};
 
 /// A larger body goes to disk. A sample's goes sooner, so that it can hang up sooner.
 const IN_MEMORY: usize = 2 << 20;
 const IN_MEMORY_FOR_SAMPLE: usize = 64 << 10;
-
-/// What all the attempts of a run share.
-pub(super) struct Context {
-    pub journal: Journal,
-    pub header: Header,
-    pub plan: Plan,
-    pub run: u64,
-    pub parts: Parts,
-    pub control: Arc<Control>,
-    pub queued: UnboundedSender<String>,
-    pub attempts: AtomicI64,
-    /// How many files the crawl had when this run began, if it is a sample.
-    pub sampled: u64,
-    /// Entries stored before this run, which count for the source's quality.
-    pub earlier_entries: u64,
-    pub bad_units: AtomicU64,
-    backlog_plan: Plan,
-    span: Span,
-}
 
 /// What the scheduler is to do with a job after an attempt.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -57,47 +36,6 @@ enum Trouble {
     Failed(FileError, Option<Body>),
     Stopped,
     Fatal(String),
-}
-
-impl Context {
-    pub(super) fn new(
-        journal: Journal,
-        header: Header,
-        plan: Plan,
-        run: u64,
-        parts: Parts,
-        control: Arc<Control>,
-    ) -> Result<(Arc<Self>, UnboundedReceiver<String>)> {
-        let (sampled, earlier_entries) = journal.read(|tables| {
-            let sql = "SELECT count(*) FILTER (WHERE attempt >> 40 >= ?), coalesce(sum(entries), 0) FROM files";
-            Ok(tables.query_row(sql, [header.pass], |row| row.try_into())?)
-        })?;
-        if plan.sample.is_some_and(|size| sampled >= size) {
-            control.stop(Ending::SampleFull);
-        }
-        let (queued, receiver) = unbounded_channel();
-        let context = Self {
-            backlog_plan: Plan { range: header.backlog_range, ..plan.clone() },
-            attempts: AtomicI64::new((run as i64) << 40),
-            bad_units: AtomicU64::new(0),
-            span: Span::current(),
-            journal,
-            header,
-            plan,
-            run,
-            parts,
-            control,
-            queued,
-            sampled,
-            earlier_entries,
-        };
-        Ok((Arc::new(context), receiver))
-    }
-
-    pub(super) fn admit(&self, task: Task<String>) -> Task<String> {
-        let request = self.parts.intake.admit(task.request);
-        Task { request, step: task.step.map(|step| self.parts.intake.mask(&step)) }
-    }
 }
 
 pub(super) async fn make(context: Arc<Context>, job: Job) -> (Job, Next) {

@@ -6,6 +6,7 @@
 
 mod attempt;
 mod bodies;
+mod context;
 mod control;
 mod derived;
 pub mod directory;

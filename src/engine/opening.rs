@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::attempt::Context;
+use super::context::Context;
 use super::journal::{Header, Journal, queue};
 use super::{Control, Ending, Error, Mode, Order, Parts, Result, Summary};
 use super::{directory, scheduler, superseded, verify};

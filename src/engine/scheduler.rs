@@ -7,7 +7,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::attempt::{self, Context, Next};
+use super::attempt::{self, Next};
+use super::context::Context;
 use super::frontier::Frontier;
 use super::journal::{Header, queue};
 use super::{Ending, Error, Result};

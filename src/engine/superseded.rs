@@ -8,7 +8,7 @@ use std::io::{self, BufWriter, Write};
 
 use rusqlite::Connection;
 
-use super::attempt::Context;
+use super::context::Context;
 use super::directory::SCRATCH;
 use super::journal::files::{self, Origin};
 use super::journal::{Header, Journal, StoredFile};

@@ -10,6 +10,7 @@ mod daily;
 mod dates_and_names;
 mod drafting;
 mod exports;
+mod formats;
 mod incrementers;
 mod inputs;
 mod manual;

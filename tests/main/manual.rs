@@ -89,6 +89,26 @@ fn each_command_has_an_example_in_its_help() {
 }
 
 #[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r#"(?:\]\(|src=")([^):"\#]*)(?:\#([^)]*))?[)"]"#).unwrap();
+    let anchor = |heading: &str| {
+        let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    for page in pages() {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            assert!(target.exists(), "{}: {}", page.display(), &found[0]);
+            if let Some(wanted) = found.get(2) {
+                let text = fs::read_to_string(target).unwrap();
+                let mut headings = text.lines().filter(|line| line.starts_with('#'));
+                assert!(headings.any(|line| anchor(line) == wanted.as_str()), "{}: {}", page.display(), &found[0]);
+            }
+        }
+    }
+}
+
+#[test]
 fn completions_offer_the_users_own_spiders() {
     let site = Site::new();
     site.one_page_spider("made_up_town", "");

@@ -99,3 +99,17 @@ fn a_listing_that_failed_is_read_with_the_dates_that_it_was_due_for() {
     site.crawl("run own --until-date 2020-05 --update").exits(0);
     assert_eq!(site.stored(), ["1", "3", "5"]);
 }
+
+#[test]
+fn a_file_that_comes_again_is_left_alone_unless_it_is_damaged() {
+    let (site, command) = (Site::new(), "get https://example.com/all --line-delimited --update");
+    site.serve("https://example.com/all", format!("{}\n{}", package(&["a"]), package(&["b"])));
+    site.crawl(command).exits(0);
+    let [whole, damaged] = site.data_files().try_into().unwrap();
+    std::fs::File::options().append(true).open(&whole).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    std::fs::write(damaged, "").unwrap();
+    site.serve("https://example.com/all", format!("{}\n{}\n{}", package(&["a"]), package(&["b"]), package(&["c"])));
+    site.crawl(command).exits(0);
+    assert_eq!(site.stored(), ["a", "b", "c"]);
+    assert_eq!(whole.metadata().unwrap().modified().unwrap(), std::time::UNIX_EPOCH);
+}

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
-use super::attempt::Context;
+use super::context::Context;
 use super::directory::SET_ASIDE;
 use super::journal::errors;
 use super::journal::files::Origin;

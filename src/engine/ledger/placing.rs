@@ -8,7 +8,7 @@ use rusqlite::Connection;
 
 use super::Ledger;
 use crate::engine::journal::{StoredFile, files};
-use crate::engine::{Result, superseded};
+use crate::engine::{Result, superseded, verify};
 use crate::model::{Draft, layout};
 
 impl Ledger {
@@ -47,20 +47,24 @@ impl Ledger {
 
     pub(super) fn place(&self, tables: &Connection, mut draft: Draft) -> Result<()> {
         draft.name = self.unobstructed(&draft.name);
-        let mut name = draft.name.clone();
+        let (mut name, mut earlier) = (draft.name.clone(), None);
         if !files::insert(tables, &name, &draft, self.origin, false)? {
-            let earlier;
             (name, earlier) = self.find_name(tables, &draft)?;
-            match earlier {
+            match &earlier {
                 Some(earlier) => files::replace(tables, earlier.id, &draft, self.origin)?,
                 None => _ = files::insert(tables, &name, &draft, self.origin, false)?,
             }
         }
         let path = self.context.journal.path(&name);
-        if let Some(folder) = path.parent().filter(|folder| draft.path.parent() != Some(folder)) {
-            fs::create_dir_all(folder)?;
+        // Replacing a file makes some file systems flush it, and tells backups that it has changed.
+        let is_there = earlier.is_some_and(|earlier| earlier.digest == Some(draft.digest))
+            && verify::digest(&path).is_ok_and(|found| found == draft.digest);
+        if !is_there {
+            if let Some(folder) = path.parent().filter(|folder| draft.path.parent() != Some(folder)) {
+                fs::create_dir_all(folder)?;
+            }
+            draft.path.persist(path).map_err(io::Error::from)?;
         }
-        draft.path.persist(path).map_err(io::Error::from)?;
         let progress = &self.context.control.progress;
         progress.files.fetch_add(1, Relaxed);
         progress.entries.fetch_add(draft.entries, Relaxed);

@@ -9,29 +9,17 @@ far apart. Memory is measured by GNU time.
 """
 
 import argparse
-import json
-import random
-import subprocess
 import sys
 import tempfile
-import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-RELEASES_PER_PROCESS = 4
+from corpus import PACKAGE, make_releases, read_corpus
+from harness import PEERS, Tool, measure
+
 RELEASES_PER_PACKAGE = 100
-PEERS = Path(sys.executable).parent
-PEER_SCRIPT = (sys.executable, Path(__file__).with_name("conversion_peers.py"))
-PACKAGE = '{"uri":"https://publisher.example/","publishedDate":"2020-01-01T00:00:00Z","publisher":{"name":"Made up"},'
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    command: Sequence[str | Path]
-    statuses: tuple[int, ...] = (0,)
+PEER_SCRIPT = (sys.executable, Path(__file__).resolve().with_name("conversion_peers.py"))
 
 
 @dataclass(frozen=True)
@@ -42,70 +30,11 @@ class Work:
     peers: Sequence[Tool]
 
 
-@dataclass(frozen=True)
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
-    lines: int
-
-
-def containers(value: object, path: str = "") -> Iterator[str]:
-    """The path of each object and list."""
-    if isinstance(value, dict):
-        yield path
-        for key, child in value.items():
-            yield from containers(child, f"{path}/{key}")
-    elif isinstance(value, list):
-        yield f"{path}[]"
-        for child in value:
-            yield from containers(child, f"{path}[]/")
-
-
-def read_corpus(folder: Path) -> list[list[str]]:
-    """Families of releases, as JSON that lacks its opening brace and the fields that are made up.
-
-    A family has one publisher and one shape, because the peers stop when a field changes shape within a process.
-    """
-    families: defaultdict[tuple[Path, frozenset[str]], list[str]] = defaultdict(list)
-    for path in sorted(folder.glob("*.jsonl")):
-        for line in filter(bytes.strip, path.read_bytes().splitlines()):
-            rest = {key: value for key, value in json.loads(line).items() if key not in {"ocid", "id", "date"}}
-            text = json.dumps(rest, ensure_ascii=False, separators=(",", ":"))
-            families[path, frozenset(containers(rest))].append(text[1:])
-    if not families:
-        sys.exit(f"{folder} has no .jsonl files")
-    return list(families.values())
-
-
-def make_releases(families: list[list[str]], count: int) -> Iterator[str]:
-    chance = random.Random(1)
-    processes = chance.choices(families, [len(one) for one in families], k=count // RELEASES_PER_PROCESS or 1)
-    for number in range(count):
-        process = number % len(processes)
-        date = f"2020-{chance.randint(1, 12):02}-{chance.randint(1, 28):02}T00:00:00Z"
-        yield f'{{"ocid":"ocds-213czf-{process}","id":"{number}","date":"{date}",{chance.choice(processes[process])}'
-
-
 def write_packages(path: Path, releases: Iterator[str], version: str) -> Path:
     with path.open("w", encoding="utf-8") as file:
         while batch := [release for _, release in zip(range(RELEASES_PER_PACKAGE), releases)]:
             file.write(f'{PACKAGE}"version":"{version}","releases":[{",".join(batch)}]}}\n')
     return path
-
-
-def measure(tool: Tool, stdin: Path, folder: Path) -> Cost:
-    usage, output, messages = folder / "usage", folder / "output", folder / "messages"
-    with stdin.open("rb") as source, output.open("wb") as out, messages.open("wb") as err:
-        start = time.perf_counter()
-        command = ["time", "-q", "-f", "%U %S %M", "-o", usage, *tool.command]
-        status = subprocess.run([str(word) for word in command], stdin=source, stdout=out, stderr=err).returncode
-        wall = time.perf_counter() - start
-    if status not in tool.statuses:
-        sys.exit(f"{tool.name} ended with status {status}:\n{messages.read_text(errors='replace')[-2000:]}")
-    user, system, kilobytes = map(float, usage.read_text().split())
-    with output.open("rb") as written:
-        return Cost(wall, user + system, kilobytes / 1024, sum(1 for _ in written))
 
 
 def plan(args: argparse.Namespace, folder: Path) -> Iterator[Work]:
@@ -144,15 +73,16 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--no-peers", action="store_true", help="run only crawl, as for an input of gigabytes")
     args = parser.parse_args()
-    args.crawl = args.crawl.resolve()
+    args.crawl, args.schemas = args.crawl.resolve(), args.schemas.resolve()
+    args.workbook = args.workbook and args.workbook.resolve()
 
     print("| Work | Input MB | Tool | Wall s | CPU s | Peak MB | Lines out | Wall ÷ crawl's | CPU ÷ crawl's |")
     print("| --- | ---: | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     with tempfile.TemporaryDirectory() as folder:
         for work in plan(args, Path(folder)):
-            ours = measure(work.ours, work.stdin, Path(folder))
+            ours = measure(work.ours, Path(folder), work.stdin)
             for tool in [work.ours, *([] if args.no_peers else work.peers)]:
-                cost = ours if tool is work.ours else measure(tool, work.stdin, Path(folder))
+                cost = ours if tool is work.ours else measure(tool, Path(folder), work.stdin)
                 print(
                     f"| {work.name} | {work.stdin.stat().st_size / 1e6:.0f} | {tool.name} | {cost.wall:.2f} "
                     f"| {cost.cpu:.2f} | {cost.megabytes:.0f} | {cost.lines} | {cost.wall / ours.wall:.1f} "

@@ -14,7 +14,6 @@ import shutil
 import ssl
 import subprocess
 import tempfile
-import threading
 import time
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -23,10 +22,11 @@ from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 
-from conversions import PACKAGE, Cost, Tool, make_releases, measure, read_corpus
-from daily import Server
+from corpus import PACKAGE, make_releases, read_corpus
+from harness import Cost, Handler, Tool, measure, serve
 from jobs import serving
 
+CURL = "curl -fsS --noproxy '*'"
 HEAD = f'{PACKAGE}"version":"1.1","releases":['
 TINY = '{{"releases":[{{"ocid":"ocds-213czf-{0}","id":"{0}"}}]}}'
 LISTING = """
@@ -35,11 +35,8 @@ step.package.request.url = "{base}/{path}"
 """
 
 
-class Files(SimpleHTTPRequestHandler):
+class Files(Handler, SimpleHTTPRequestHandler):
     """Serves the working folder; `/far/NAME` after 100 ms, and `/endless/N` as a package of N batches of releases."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
         kind, _, rest = self.path[1:].partition("/")
@@ -59,17 +56,6 @@ class Files(SimpleHTTPRequestHandler):
 
     def copyfile(self, source: Any, outputfile: Any) -> None:
         self.connection.sendfile(source)
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-def serve(tls: ssl.SSLContext | None = None) -> str:
-    server = Server(("127.0.0.1", 0), Files)
-    if tls:
-        server.socket = tls.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    return f"{'https' if tls else 'http'}://127.0.0.1:{server.server_address[1]}"
 
 
 @dataclass(frozen=True)
@@ -101,12 +87,9 @@ class Bench:
         return f"{CURL} --parallel --parallel-immediate --parallel-max 2 '{base}/{path}?id=[1-{count}]' -o '#1'"
 
 
-CURL = "curl -fsS --noproxy '*'"
-
-
 def cost_of(tool: Tool) -> Cost:
     os.sync()
-    return measure(tool, Path(os.devnull), Path())
+    return measure(tool, Path())
 
 
 def floor(script: str) -> Cost:
@@ -156,7 +139,7 @@ def https(bench: Bench) -> None:
     subprocess.run(command.split(), check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert.pem", "key.pem")
-    curl = bench.listing(count := bench.scaled(5000), serve(tls), "package.json")
+    curl = bench.listing(count := bench.scaled(5000), serve(Files, tls), "package.json")
     ours = bench.fetch("run listed --set tls.extra_certificates=cert.pem")
     report(f"{count:,} small files by HTTPS, a TOML spider", ours, "curl", floor(f"{curl} --cacert ../cert.pem"))
 
@@ -172,7 +155,7 @@ def job(bench: Bench) -> None:
         start = time.perf_counter()
         server.schedule("listed")
         server.wait_until_idle()
-        ours = Cost(time.perf_counter() - start, 0, server.megabytes(), 0)
+        ours = Cost(time.perf_counter() - start, 0, server.megabytes("VmHWM"), 0)
     report(f"{count:,} small files, as a job of `serve`", ours, "`crawl run`", bench.fetch("run listed"))
 
 
@@ -197,14 +180,18 @@ def many_files(bench: Bench) -> None:
     count = bench.scaled(100_000)
     Path("a.jsonl").write_text("".join(f"{TINY.format(number)}\n" for number in range(count)))
     get = f"get {bench.base}/a.jsonl --line-delimited --crawl-time 2020-01-01T00:00:00"
-    report(f"Storing {count:,} files", bench.fetch(get), "split", floor("split -l 1 -a 8 ../a.jsonl"))
+    first = bench.fetch(get)
+    report(f"Storing {count:,} files", first, "split", floor("split -l 1 -a 8 ../a.jsonl"))
     listed, read = floor("find ../data -name '*.json'"), floor("find ../data -name '*.json' -exec cat {} +")
     report("Their `status`", bench.ours("status get"), "find", listed)
     report("Their `status --verify`", bench.ours("status get --verify"), "find, cat", read)
     report("Their `--resume`", bench.fetch(f"{get} --resume"), "find", listed)
     report("Their `--update`, unchanged", bench.fetch(f"{get} --update"), "find", listed)
-    Path("a.jsonl").write_text("".join(f"{TINY.format(number + 1)}\n" for number in range(count)))
-    report("Their `--update`, all changed", bench.fetch(f"{get} --update"), "split", floor("split -l 1 -a 8 ../a.jsonl"))
+    # The server's dates go by the second.
+    time.sleep(1)
+    with Path("a.jsonl").open("a") as file:
+        file.writelines(f"{TINY.format(count + number)}\n" for number in range(count // 100))
+    report("Their `--update`, with 1% more", bench.fetch(f"{get} --update"), "the first crawl", first)
 
 
 WORKS: dict[str, Callable[[Bench], None]] = {
@@ -221,7 +208,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies each size")
     parser.add_argument("--rar", type=Path, help="a RAR archive of packages, to time against bsdtar")
     args = parser.parse_args()
-    bench = Bench(args.crawl.resolve(), read_corpus(args.corpus), args.scale, serve(), args.rar and args.rar.resolve())
+    archive = args.rar and args.rar.resolve()
+    bench = Bench(args.crawl.resolve(), read_corpus(args.corpus), args.scale, serve(Files), archive)
 
     print("| Work | Wall s | Peak MB | Floor | Wall ÷ floor's |\n| --- | ---: | ---: | --- | ---: |")
     for name in args.only:

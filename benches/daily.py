@@ -7,71 +7,36 @@ Every host is made up, and served on loopback as a mirror. Memory is measured by
 """
 
 import argparse
-import json
 import os
 import sqlite3
-import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
+
+from corpus import made_up_package
+from harness import Cost, Handler, Tool, measure, serve
 
 SITES = 50
 PAGES_PER_SITE = 20
 CACHED_PAGES = 2000
 ENTRIES = 1_000_000
-RELEASE = {"ocid": "ocds-made-up-1", "id": "1", "date": "2020-01-01T00:00:00Z", "tender": {"title": "Made up " * 100}}
+PAGE = made_up_package(20)
+LARGE = made_up_package(5000)
 
 
-def package(releases: int) -> bytes:
-    return json.dumps({"uri": "https://publisher.example/", "releases": [RELEASE] * releases}).encode()
-
-
-PAGE = package(20)
-LARGE = package(5000)
-
-
-class Mirror(BaseHTTPRequestHandler):
+class Mirror(Handler):
     """Gives a made-up host's page after its `think` in milliseconds, and any other host a package of several MB."""
-
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
     def do_GET(self) -> None:
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         url = urlsplit(self.path[1:])
         time.sleep(int(dict(parse_qsl(url.query)).get("think", 0)) / 1000)
-        body = b"" if url.path == "/robots.txt" else PAGE if url.netloc.endswith(".example") else LARGE
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
+        self.answer(b"" if url.path == "/robots.txt" else PAGE if url.netloc.endswith(".example") else LARGE)
 
     do_POST = do_GET
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A sample hangs up."""
-
-
-@dataclass(frozen=True, order=True)
-class Cost:
-    wall: float
-    cpu: float
-    megabytes: float
-
-    def __str__(self) -> str:
-        return f"{self.wall:.2f} s, {self.cpu:.2f} CPU s, {self.megabytes:.0f} MB"
 
 
 @dataclass(frozen=True)
@@ -91,13 +56,7 @@ class Bench:
         (self.folder / "spiders" / f"{name}.toml").write_text(text)
 
     def run(self, *words: str, statuses: tuple[int, ...] = (0,)) -> Cost:
-        report = self.folder / "time"
-        timed = ["/usr/bin/time", "-o", str(report), "-f", "%e %U %S %M", str(self.binary)]
-        done = subprocess.run([*timed, "run", *words, "--mirror", self.mirror], cwd=self.folder, capture_output=True)
-        if done.returncode not in statuses:
-            raise SystemExit(done.stderr.decode())
-        wall, user, system, kilobytes = map(float, report.read_text().splitlines()[-1].split())
-        return Cost(wall, user + system, kilobytes / 1000)
+        return measure(Tool("crawl", [self.binary, "run", *words, "--mirror", self.mirror], statuses), self.folder)
 
     def best(self, *words: str) -> Cost:
         return min(self.run(*words) for _ in range(3))
@@ -151,12 +110,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the pages and the cache's entries")
     arguments = parser.parse_args()
-    with Server(("127.0.0.1", 0), Mirror) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        for name in arguments.only:
-            with tempfile.TemporaryDirectory() as folder:
-                mirror = f"http://127.0.0.1:{server.server_port}"
-                parts[name](Bench(arguments.binary.resolve(), Path(folder), mirror, arguments.scale))
+    mirror = serve(Mirror)
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Bench(arguments.binary.resolve(), Path(folder), mirror, arguments.scale))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ scale 1. Each time is the least of a few runs, from the page cache. Memory is me
 """
 
 import argparse
-import os
 import re
 import shutil
 import subprocess
@@ -18,7 +17,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from conversions import PACKAGE, PEERS, Cost, Tool, make_releases, measure, read_corpus
+from corpus import PACKAGE, make_releases, read_corpus
+from harness import PEERS, Cost, Tool, measure
 
 RELEASES = 32_000
 ENDINGS = ["jsonl", "jsonl.gz", "csv", "sqlite", "parquet", "xlsx"]
@@ -67,7 +67,7 @@ def plan(args: argparse.Namespace, crawl: Path, out: Path) -> Iterator[tuple[str
 
 def cost_of(tool: Tool, out: Path) -> Cost:
     out.mkdir()
-    cost = measure(tool, Path(os.devnull), out)
+    cost = measure(tool, out)
     shutil.rmtree(out)
     return cost
 

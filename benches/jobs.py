@@ -80,11 +80,13 @@ class Server:
         outcomes = {job["outcome"] for job in json.loads(self.ask("listjobs.json"))["finished"]}
         assert outcomes == {"complete"}, outcomes
 
+    def megabytes(self, measure: str) -> float:
+        lines = (line.split() for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
+        return next(int(words[1]) for words in lines if words[0] == f"{measure}:") * 1024 / 1e6
+
     def memory(self) -> str:
         """The rest of the resident set is the executable's pages, which the kernel shares and can drop."""
-        lines = (line.split() for line in Path(f"/proc/{self.pid}/status").read_text().splitlines())
-        sizes = {words[0]: int(words[1]) * 1024 / 1e6 for words in lines if words[-1] == "kB"}
-        return f"{sizes['VmRSS:']:.1f} MB resident, {sizes['RssAnon:']:.1f} of it private (goal 20)"
+        return f"{self.megabytes('VmRSS'):.1f} MB resident, {self.megabytes('RssAnon'):.1f} of it private (goal 20)"
 
 
 @contextmanager

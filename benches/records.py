@@ -9,18 +9,15 @@ All the data is made up, and served on loopback or read from a file. Memory is m
 
 import argparse
 import json
-import os
 import random
 import sqlite3
 import subprocess
 import tempfile
-import threading
 import time
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from conversions import Cost, Tool, measure
+from harness import Cost, Handler, Tool, measure, serve
 
 VALUES = 36**4
 RECORDS = 1_000_000
@@ -54,26 +51,15 @@ UPDATE documents SET json = json_set(json, '$.started', {done}) WHERE name = 'he
 """
 
 
-class Register(BaseHTTPRequestHandler):
+class Register(Handler):
     """Has no record, and notes each value that it is asked for, and when."""
 
-    protocol_version = "HTTP/1.1"
     asked: list[tuple[float, str]] = []
 
     def do_GET(self) -> None:
         if self.path != "/robots.txt":
             self.asked.append((time.perf_counter(), self.path[1:]))
-        self.send_response(404)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    def handle_error(self, request: object, client_address: object) -> None:
-        """A killed crawl hangs up."""
+        self.answer(b"", 404)
 
 
 def crawl(executable: Path, folder: Path, *words: str | Path) -> list[str | Path]:
@@ -94,24 +80,21 @@ def first_request(command: list[str | Path]) -> tuple[float, str]:
 
 
 def incrementer(executable: Path, folder: Path, scale: float) -> None:
-    with Server(("127.0.0.1", 0), Register) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        for name, length in [("short", 1), ("long", 4)]:
-            url = f"http://127.0.0.1:{server.server_port}"
-            (folder / f"{name}.toml").write_text(COUNTER.format(length=length, url=url))
-        floor, _ = first_request(crawl(executable, folder, "run", "short"))
+    url = serve(Register)
+    for name, length in [("short", 1), ("long", 4)]:
+        (folder / f"{name}.toml").write_text(COUNTER.format(length=length, url=url))
+    floor, _ = first_request(crawl(executable, folder, "run", "short"))
 
-        def show(label: str, *words: str) -> None:
-            wait, value = first_request(crawl(executable, folder, "run", "long", *words))
-            print(f"{label}: asks for {value} after {wait:.3f} s, {wait / floor:.1f} times the wait with 36 values")
+    def show(label: str, *words: str) -> None:
+        wait, value = first_request(crawl(executable, folder, "run", "long", *words))
+        print(f"{label}: asks for {value} after {wait:.3f} s, {wait / floor:.1f} times the wait with 36 values")
 
-        show(f"a start over {VALUES:,} values")
-        done = min(round(VALUES * scale), VALUES - 10_000)
-        with closing(sqlite3.connect(next(folder.glob("data/long/*/.crawl-journal")))) as journal:
-            journal.executescript(PRETEND.format(done=done))
-        show(f"--resume after a kill at {done:,} (a made-up journal)", "--resume")
-        show("a new run after another kill")
-        server.shutdown()
+    show(f"a start over {VALUES:,} values")
+    done = min(round(VALUES * scale), VALUES - 10_000)
+    with closing(sqlite3.connect(next(folder.glob("data/long/*/.crawl-journal")))) as journal:
+        journal.executescript(PRETEND.format(done=done))
+    show(f"--resume after a kill at {done:,} (a made-up journal)", "--resume")
+    show("a new run after another kill")
 
 
 def write_register(path: Path, count: int, round_: int) -> None:
@@ -130,7 +113,7 @@ def history(executable: Path, folder: Path, scale: float) -> None:
     (folder / "register.toml").write_text(REGISTER.format(path=json.dumps(str(source))))
 
     def show(label: str, floor: Cost | None, *words: str) -> Cost:
-        cost = measure(Tool("crawl", crawl(executable, folder, *words)), Path(os.devnull), folder)
+        cost = measure(Tool("crawl", crawl(executable, folder, *words)), folder)
         ratio = f", {cost.cpu / floor.cpu:.1f} times the CPU with no history" if floor else ""
         print(f"{label}: {cost.wall:.2f} s, {cost.cpu:.2f} CPU s, {cost.megabytes:.0f} MB{ratio}", flush=True)
         return cost

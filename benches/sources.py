@@ -14,22 +14,20 @@ import os
 import shutil
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from conversions import Cost, Tool, measure
-from daily import Server, package
+from corpus import made_up_package
+from harness import Cost, Handler, Tool, measure, serve
 
-PEERS = Path(__file__).with_name("sources_peers.py")
+PEERS = Path(__file__).resolve().with_name("sources_peers.py")
 HOST = "https://publisher.example"
 RUNS = 3
 WANTED_EVERY = 10_000
 TENDERS_PER_PAGE = 100
-TENDER = package(1)
+TENDER = made_up_package(1)
 TITLE = "Made-up works on the café by the bridge"
 
 # What comes before the rows, each row, what comes after, and how a spider selects them.
@@ -76,7 +74,7 @@ class Bench:
     def cost(self, tool: Tool) -> Cost:
         shutil.rmtree(self.folder / "data", ignore_errors=True)
         (self.folder / "data").mkdir()
-        return measure(tool, Path(os.devnull), self.folder)
+        return measure(tool, self.folder)
 
     def crawl(self, name: str, spider: str | None = None) -> Tool:
         if spider:
@@ -94,12 +92,9 @@ class Bench:
         print(f"  {own.wall / base.wall:.2f} times as long, {own.cpu / base.cpu:.2f} times the CPU", flush=True)
 
 
-def mirror_of(folder: Path, pages: int) -> type[BaseHTTPRequestHandler]:
-    class Mirror(BaseHTTPRequestHandler):
+def mirror_of(folder: Path, pages: int) -> type[Handler]:
+    class Mirror(Handler):
         """Gives the folder's `served` for /served, a feed of that many pages for /tenders, and otherwise a package."""
-
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
             url, served = urlsplit(self.path[1:]), folder / "served"
@@ -117,9 +112,6 @@ def mirror_of(folder: Path, pages: int) -> type[BaseHTTPRequestHandler]:
                     self.connection.sendfile(file)
             else:
                 self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
 
     return Mirror
 
@@ -163,11 +155,8 @@ def main() -> None:
     arguments = parser.parse_args()
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
-            with Server(("127.0.0.1", 0), mirror_of(Path(folder), max(1, round(50 * arguments.scale)))) as server:
-                threading.Thread(target=server.serve_forever, daemon=True).start()
-                mirror = f"http://127.0.0.1:{server.server_port}"
-                parts[name](Bench(arguments.binary.resolve(), Path(folder), mirror, arguments.scale))
-                server.shutdown()
+            mirror = serve(mirror_of(Path(folder), max(1, round(50 * arguments.scale))))
+            parts[name](Bench(arguments.binary.resolve(), Path(folder), mirror, arguments.scale))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ CREATE TABLE requests (
     last_modified TEXT
 );
 CREATE INDEX queue ON requests (host, priority DESC) WHERE state = 0;
+CREATE INDEX failed ON requests (state) WHERE state > 1;
 
 -- Data files. A file is pending while its request is queued.
 CREATE TABLE files (

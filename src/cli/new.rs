@@ -19,7 +19,8 @@ use crate::middlewares::Recorder;
 use crate::model::Request;
 
 /// Names that `crawl` or Cargo has a use for.
-const RESERVED: [&str; 9] = ["get", "crawl", "crate", "self", "super", "test", "serde", "platforms", "blocks"];
+const RESERVED: &[&str] =
+    &["get", "crawl", "crate", "self", "super", "test", "serde", "build", "deps", "examples", "platforms", "blocks"];
 const EXAMPLES: &str = "\
 Examples:
   crawl new freedonia
@@ -96,7 +97,9 @@ impl New {
     fn draft(&self, url: &str, app: &App) -> Exit {
         let (name, url) = (&self.name, web_url(url).map_err(|why| Usage(format!("--from: {why}.")))?);
         let request = match &self.post {
-            Some(body) => post(url, body).map_err(|why| Usage(format!("--post: {why}.")))?,
+            Some(body) => {
+                post(url, body, &app.settings.secrets.parameters).map_err(|why| Usage(format!("--post: {why}.")))?
+            }
             None => Request::get(url),
         };
         let (mut crawler, folder) = (self.fetching.crawler(app)?, tempfile::tempdir()?);

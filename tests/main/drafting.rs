@@ -180,6 +180,7 @@ fn a_url_that_fails_leaves_no_files() {
     let site = Site::new();
     site.crawl("new draft --from https://p.example/gone").exits(1).says("https://p.example/gone: HTTP 404");
     site.crawl("new draft --from p.example").exits(2).says("http://");
+    site.crawl("new draft --from https://p.example/ --post q=1&password=x").exits(2).says("password is a secret");
     assert!(!site.folder.path().join("spiders").exists());
 }
 

@@ -70,7 +70,7 @@ impl Listing {
         lines.guess(match (&self.base, wanted.len(), self.links.len()) {
             (Some(_), ..) => format!("Each entry's data is at the listing's URL, followed by what is at {at}."),
             (None, all, of) if all == of => format!("The links at {at} lead to the data."),
-            (None, some, of) => format!("Of the {of} links at {at}, {some} lead to the data."),
+            (None, some, of) => format!("The data is behind {some} of the {of} links at {at}."),
         });
         lines.set(&format!("select.{}", self.language), self.entries.as_str());
         lines.set(&format!("select.fields.{field}"), place.as_str());

@@ -100,8 +100,9 @@ impl Draft {
     }
 }
 
-/// A POST of JSON, of a form's `name=value&…`, or of nothing.
-pub fn post(url: Url, body: &str) -> Result<Request, String> {
+/// A POST of JSON, of a form's `name=value&…`, or of nothing. Its body goes in the spider's file, so it may have none
+/// of the `secrets`.
+pub fn post(url: Url, body: &str, secrets: &[String]) -> Result<Request, String> {
     let request = Request::post(url);
     let request = match body.trim() {
         "" => request,
@@ -110,7 +111,12 @@ pub fn post(url: Url, body: &str) -> Result<Request, String> {
         }
         form => request.form(url::form_urlencoded::parse(form.as_bytes())),
     };
-    Ok(request)
+    let in_query = request.url.query_pairs().count();
+    let mut names = parameters::of(&request).into_iter().skip(in_query).map(|(name, _)| name);
+    match names.find(|name| secrets.iter().any(|secret| secret.eq_ignore_ascii_case(name))) {
+        Some(name) => Err(format!("{name} is a secret, and would be written in the spider: put it in the URL")),
+        None => Ok(request),
+    }
 }
 
 fn is_json(body: &str) -> bool {

@@ -129,7 +129,10 @@ impl<'a> Pager<'a> {
         let mut entries = Vec::new();
         match &page.content {
             Content::Json(_) => {
-                let each = |entry: crate::json::Match| Ok(entries.push(entry.text.to_owned()));
+                let each = |entry: crate::json::Match| {
+                    entries.push(entry.text.to_owned());
+                    Ok(())
+                };
                 json::each(&page.response, self.entries, each).ok();
             }
             Content::Html(document) if let Ok(css) = Css::new(self.entries) => {

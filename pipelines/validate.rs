@@ -139,6 +139,7 @@ impl Outline {
     /// Says how it isn't of the declared kind.
     pub fn mismatch(&self, declared: &Kind) -> String {
         let found = match (self.first, self.kind()) {
+            (_, Some(kind)) if kind == *declared => format!("has {} that aren't an array", kind.entries()),
             (_, Some(kind)) => format!("looks like {}", noun(&kind)),
             (b'{', None) => format!("is {}", self.excerpt()),
             (b'[', _) => "is an array; a root path that ends in `item` takes each of its items".to_owned(),

@@ -158,3 +158,27 @@ fn the_lines_before_a_cut_are_stored_and_the_cut_is_reported() {
     assert_eq!(outcome.names(), ["a-1.json"]);
     assert!(outcome.rejected.unwrap().message.contains("cut short"));
 }
+
+#[test]
+fn members_that_a_library_would_pass_over_are_stored_or_reported() {
+    let (one, two) = (package(1), package(2));
+    let (a, b) = (("a", one.as_bytes()), ("b", two.as_bytes()));
+    let joined = packages(&[], [tar(&[a]), tar(&[b])].concat());
+    assert_eq!((joined.names(), joined.rejected.is_none()), (vec!["a-a.json", "a-b.json"], true));
+
+    let mut undercounted = zip(&[a, b]);
+    let counts = undercounted.len() - 14;
+    undercounted[counts..][..4].copy_from_slice(&[1, 0, 1, 0]);
+    for (archive, cause) in [
+        (tar(&[a, b])[..1024].to_vec(), "no end mark"),
+        ([zip(&[a]), zip(&[b])].concat(), "doesn't count"),
+        (undercounted, "doesn't count"),
+    ] {
+        assert!(packages(&[], archive).rejected.expect(cause).message.contains(cause));
+    }
+}
+
+#[test]
+fn releases_that_are_no_array_are_named_as_such() {
+    assert!(packages(&[], r#"{"releases":{"ocid":"a"}}"#).refusal().ends_with("has releases that aren't an array"));
+}

@@ -31,7 +31,7 @@ impl Read for Gunzip {
 }
 
 /// Says whether anything follows it.
-fn pass_padding(source: &mut impl BufRead) -> io::Result<bool> {
+pub(super) fn pass_padding(source: &mut impl BufRead) -> io::Result<bool> {
     loop {
         match source.fill_buf()?.first() {
             Some(0 | b' ' | b'\r' | b'\n') => source.consume(1),

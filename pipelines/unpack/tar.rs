@@ -1,7 +1,8 @@
 //! tar. It can only be read from start to end, so each member is first copied out.
 
-use std::io::{self, Read};
+use std::io::{BufRead, Read};
 
+use super::gzip::pass_padding;
 use super::{Members, buffered};
 use crate::model::{Content, Fault};
 
@@ -15,11 +16,25 @@ pub(super) fn is_header(head: &[u8]) -> bool {
     stated == header.cksum().ok()
 }
 
-/// Sends on the members.
+/// Sends on the members, of one archive or of several that were joined.
 pub(super) fn open(members: &mut Members) -> Result<(), Fault> {
+    let mut source = buffered(members.archive.content.reader()?);
+    loop {
+        open_one(&mut source, members)?;
+        // Two blocks of zeros end an archive. The tar crate takes the first, or is content with none.
+        if source.fill_buf()?.is_empty() {
+            return Err(Fault::invalid("the tar archive is cut short: it has no end mark, so members may be missing"));
+        }
+        // This also reaches a compressed file's checksum.
+        if !pass_padding(&mut source)? {
+            return Ok(());
+        }
+    }
+}
+
+fn open_one(source: impl Read, members: &mut Members) -> Result<(), Fault> {
     let unpacker = members.unpacker;
-    let mut archive = tar::Archive::new(buffered(members.archive.content.reader()?));
-    for entry in archive.entries()? {
+    for entry in tar::Archive::new(source).entries()? {
         let entry = entry?;
         let (path, kind) = (String::from_utf8_lossy(&entry.path_bytes()).into_owned(), entry.header().entry_type());
         let path = path.trim_start_matches("./");
@@ -36,7 +51,5 @@ pub(super) fn open(members: &mut Members) -> Result<(), Fault> {
         }
         members.add(path, body.into(), false)?;
     }
-    // A compressed file's checksum comes after the archive's end.
-    io::copy(&mut archive.into_inner(), &mut io::sink())?;
     Ok(())
 }

@@ -8,7 +8,7 @@ use zip::read::{Config, OwnedZipFileEntry, ZipFileEntry, ZipReadOptions};
 use zip::result::ZipError;
 use zip::unstable::read::ZipIterable;
 
-use super::{Members, buffered, open_seekable};
+use super::{Members, buffered, open_seekable, signature};
 use crate::model::{Body, Content, Fault, Reader};
 
 /// An XLSX or ODS workbook is a ZIP with one of these.
@@ -22,8 +22,11 @@ pub(super) fn open(members: &mut Members) -> Result<bool, Fault> {
 
     // A first pass refuses what it can before anything is stored.
     let (mut declared, mut whole, mut is_workbook) = (0_u64, 0_u64, false);
+    let mut listed: Option<(u64, u64)> = None;
     for entry in directory.files().map_err(unreadable_archive)? {
         let entry = entry.map_err(unreadable_archive)?;
+        let first_member = listed.map_or(u64::MAX, |(first, _)| first).min(entry.header_start());
+        listed = Some((first_member, entry.central_header_start()));
         is_workbook |= WORKBOOK_PARTS.contains(&entry.name_raw());
         whole = whole.saturating_add(entry.size());
         declared = declared.saturating_add(wanted_path(&entry, members).map_or(0, |_| entry.size()));
@@ -43,7 +46,30 @@ pub(super) fn open(members: &mut Members) -> Result<bool, Fault> {
         let content = Content::lazy(move || inflate(&body, &entry));
         members.add(&path, unpacker.expansion.metered(content), may_be_small)?;
     }
+    if listed.map(|listed| has_unlisted(&body, listed)).transpose()? == Some(true) {
+        return Err(Fault::invalid(
+            "the ZIP archive has members that its directory doesn't count: `zip -FF` may mend it",
+        ));
+    }
     Ok(true)
+}
+
+/// The zip crate goes by the last directory and its count. So it misses the first of two joined archives, and what an
+/// old writer put past 65,535 members.
+fn has_unlisted(archive: &Body, (first_member, last_record): (u64, u64)) -> io::Result<bool> {
+    /// A record of the directory has this many bytes, and then three fields whose lengths are at these places.
+    const RECORD: (u64, [usize; 3]) = (46, [28, 30, 32]);
+    let mut source = open_seekable(archive)?;
+    let mut read = |start, length| {
+        let mut bytes = Vec::new();
+        source.seek(SeekFrom::Start(start))?;
+        (&mut source).take(length).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let before = read(0, first_member.min(signature::LENGTH as u64))?;
+    let record = read(last_record, RECORD.0)?;
+    let lengths = RECORD.1.iter().filter_map(|at| record.get(*at..)?.first_chunk().copied().map(u16::from_le_bytes));
+    let after = read(last_record + RECORD.0 + lengths.map(u64::from).sum::<u64>(), 4)?;
+    Ok(memchr::memmem::find(&before, b"PK\x03\x04").is_some() || after == b"PK\x01\x02")
 }
 
 fn wanted_path(entry: &ZipFileEntry, members: &Members) -> Option<String> {

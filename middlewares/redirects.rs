@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use percent_encoding::{CONTROLS, percent_encode};
 use scraper::{Html, Selector};
 use tower::ServiceExt;
 
@@ -44,7 +45,7 @@ impl RedirectsLayer {
 
 impl Middleware for RedirectsLayer {
     async fn handle(&self, request: Request, next: Fetcher) -> Result<Response, FileError> {
-        let mut hop = request.clone();
+        let (mut hop, mut sets_cookies) = (request.clone(), false);
         for _ in 0..=self.limit {
             let response = next.clone().oneshot(hop.clone()).await.map_err(|mut error| {
                 if hop.url != request.url {
@@ -58,17 +59,24 @@ impl Middleware for RedirectsLayer {
             })?;
             let target = match response.status {
                 _ if request.no_redirects => None,
-                301 | 302 | 303 | 307 | 308 => response.header("location").map(str::to_owned),
+                301 | 302 | 303 | 307 | 308 => location(&response),
                 200 if hop.url.scheme() != "file" => refresh_target(&response),
                 _ => None,
             };
             let Some(target) = target else { return Ok(Response { request, ..response }) };
+            sets_cookies |= response.headers.contains_key("set-cookie");
             hop = self.next_hop(hop, response.status, target.trim())?;
             tracing::debug!("{} redirects to {}", response.url, hop.url);
         }
         let message = format!("more than {} redirects; the setting limits.max_redirects raises the limit", self.limit);
-        Err(FileError::new(Cause::Redirect, message))
+        let hint = if sets_cookies { ". The site may want its cookies back, which http.cookies=true does" } else { "" };
+        Err(FileError::new(Cause::Redirect, message + hint))
     }
+}
+
+/// Old servers write it in Latin-1, and want the same bytes back.
+fn location(response: &Response) -> Option<String> {
+    Some(percent_encode(response.headers.get("location")?.as_bytes(), CONTROLS).to_string())
 }
 
 fn refresh_target(response: &Response) -> Option<String> {

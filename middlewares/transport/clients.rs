@@ -11,6 +11,9 @@ use url::Url;
 use crate::model::Settings;
 use crate::model::settings::IpVersion;
 
+/// hyper's own limit is 100, which a server that repeats its cookies can pass.
+const MOST_HEADERS: usize = 400;
+
 /// The process's HTTP clients.
 #[derive(Default)]
 pub struct Clients(Mutex<HashMap<(Connecting, Trust), Client>>);
@@ -71,6 +74,14 @@ impl Connecting {
     fn build(&self, trust: Trust) -> reqwest::Result<Client> {
         let mut builder = Client::builder()
             .redirect(reqwest::redirect::Policy::none())
+            // `Chunks` decodes these.
+            .no_gzip()
+            .no_deflate()
+            // Browsers and curl take such headers, so publishers never learn that theirs are wrong.
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_allow_spaces_after_header_name_in_responses(true)
+            .http1_ignore_invalid_headers_in_responses(true)
+            .http1_max_headers(MOST_HEADERS)
             .connect_timeout(self.timeout)
             .local_address(self.source);
         if !self.proxy.is_empty() {

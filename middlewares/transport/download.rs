@@ -15,6 +15,7 @@ use crate::model::{Cause, FileError, Request, Response, Settings};
 
 const BROWSER: &str =
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
+const NO_CONTACT: &str = "no-contact-given";
 /// A server that is slow to make data still serves robots.txt at once, so silence there shows that it is down.
 const BRIEF_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -28,7 +29,8 @@ pub(super) struct Download {
 
 impl Download {
     pub(super) fn new(network: &Network, settings: &Settings) -> Result<Self, String> {
-        let ours = format!("(compatible; crawl/{}; +{})", env!("CARGO_PKG_VERSION"), settings.http.contact);
+        let contact = Some(settings.http.contact.trim()).filter(|given| !given.is_empty()).unwrap_or(NO_CONTACT);
+        let ours = format!("(compatible; crawl/{}; +{contact})", env!("CARGO_PKG_VERSION"));
         let user_agent = format!("{} {ours}", if settings.http.browser_agent { BROWSER } else { "Mozilla/5.0" });
         Ok(Self {
             clients: network.clients.clone(),
@@ -74,21 +76,20 @@ impl Download {
         };
         let method = request.method().to_ascii_uppercase().parse().map_err(|error| impossible(&error))?;
         let mut builder = self.clients.get(&self.connecting, &url).map_err(explain)?.request(method, url);
-        if !request.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("user-agent")) {
+        if !request.has_header("user-agent") {
             builder = builder.header("user-agent", self.user_agent.clone());
+        }
+        if !request.has_header("accept-encoding") {
+            // A range is of the bytes as they are sent, so they mustn't be compressed.
+            builder = builder.header("accept-encoding", if partial.is_some() { "identity" } else { "gzip,deflate,br" });
         }
         for (name, value) in &request.headers {
             builder = builder.header(name, value);
         }
         let held = &request.handling.conditions;
         let asked = match partial {
-            // A range is of the bytes as they are sent, so they mustn't be compressed.
-            Some((size, version)) => vec![
-                ("range", Some(format!("bytes={size}-"))),
-                ("if-range", Some(version.clone())),
-                ("accept-encoding", Some("identity".into())),
-            ],
-            None => vec![("if-none-match", held.etag.clone()), ("if-modified-since", held.last_modified.clone())],
+            Some((size, version)) => [("range", Some(format!("bytes={size}-"))), ("if-range", Some(version.clone()))],
+            None => [("if-none-match", held.etag.clone()), ("if-modified-since", held.last_modified.clone())],
         };
         for (name, value) in asked.into_iter().filter(|_| request.method() == "GET") {
             builder = value.into_iter().fold(builder, |builder, value| builder.header(name, value));
@@ -107,13 +108,16 @@ pub(super) fn explain(error: reqwest::Error) -> FileError {
     let error = error.without_url();
     let root = std::iter::successors(Some(&error as &dyn Error), |&error| error.source()).last();
     let detail = root.map(ToString::to_string).unwrap_or_default();
-    let through = if error.proxy_url().is_some() { " through the proxy" } else { "" };
+    let through =
+        if error.proxy_url().is_some() || detail.starts_with("tunnel error") { " through the proxy" } else { "" };
     let (cause, message) = if error.is_builder() {
         (Cause::Request, format!("can't be sent: {detail}"))
     } else if error.is_connect() && detail.contains("certificate") {
         let remedy = "If the server leaves out an intermediate certificate, add that to tls.extra_certificates; \
                       tls.insecure_hosts turns verification off for a host";
         (Cause::Certificate, format!("{detail}. {remedy}"))
+    } else if error.is_connect() && detail.contains("proxy authorization") {
+        (Cause::Request, "the proxy wants a password: give its URL as http://USER:PASSWORD@HOST:PORT".to_owned())
     } else if error.is_dns() {
         (
             Cause::Connect,

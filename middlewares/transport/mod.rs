@@ -2,6 +2,7 @@
 
 mod clients;
 mod download;
+mod inflate;
 mod local;
 mod receive;
 mod replay;

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 use tokio::time::Instant;
 
-use super::download::explain;
+use super::inflate::Chunks;
 use crate::model::settings::past_limit;
 use crate::model::{Body, Cause, FileError, Meter, Request, Response, SpoolWriter};
 
@@ -49,11 +49,20 @@ impl Receiver {
         let status = answer.status().as_u16();
         let mut response = Response::new(request, status, Vec::new());
         response.headers = std::mem::take(answer.headers_mut());
+        let answer = Chunks::new(answer, &mut response.headers);
         let outcome = match (status, partial) {
             (206 | 416, Some(partial)) => self.continue_body(&mut response, answer, partial).await,
+            (206, None) if is_unasked_part(&response) => {
+                Err(FileError::new(Cause::Network, "the server sent only a part, though all was asked for"))
+            }
             _ => self.read(&response, answer, Sink::Memory(Vec::new()), 0).await,
         };
         match outcome {
+            // Taken as data, it would pass for a file of no lines.
+            Ok(body) if status == 202 && body.is_empty() && response.request.method() == "GET" => {
+                let error = FileError::new(Cause::Network, "the server answered HTTP 202 Accepted, with no data yet");
+                Err(FileError { status: Some(status), ..error })
+            }
             Ok(body) => Ok(Response { body, ..response }),
             // The status is the answer, whatever becomes of the page that explains it.
             Err(_) if !response.is_success() && status != 416 => Ok(response),
@@ -64,12 +73,10 @@ impl Receiver {
     async fn continue_body(
         &self,
         response: &mut Response,
-        answer: reqwest::Response,
+        answer: Chunks,
         (size, version): (u64, String),
     ) -> Result<Body, FileError> {
-        let range = response.header("content-range").and_then(|range| range.strip_prefix("bytes "));
-        let (span, total) = range.and_then(|range| range.split_once('/')).unwrap_or_default();
-        let (total, whole) = (total.parse::<u64>().ok(), response.status == 416);
+        let ((span, total), whole) = (byte_range(response).unwrap_or_default(), response.status == 416);
         let same = !version.starts_with('"') || response.header("etag").is_none_or(|etag| etag == version);
         let fits = match total {
             Some(total) if whole => total == size,
@@ -88,15 +95,14 @@ impl Receiver {
     async fn read(
         &self,
         response: &Response,
-        mut answer: reqwest::Response,
+        mut answer: Chunks,
         mut sink: Sink,
         mut size: u64,
     ) -> Result<Body, FileError> {
         let handling = &response.request.handling;
         let is_data = response.is_success() && !handling.brief;
         let too_large = || past_limit("the download", self.max_download, "limits.max_download");
-        // There is no length if the client is decompressing the body.
-        let length = answer.content_length();
+        let length = answer.length();
         if is_data && length.is_some_and(|length| size.saturating_add(length) > self.max_download) {
             return Err(too_large());
         }
@@ -110,7 +116,7 @@ impl Receiver {
             buffer.reserve(usize::try_from(length).map_or(threshold, |length| length.min(threshold)));
         }
         let mut tally = Tally::new(handling.meter.clone(), length.unwrap_or(0));
-        while let Some(chunk) = self.unless_silent(answer.chunk()).await?.map_err(explain)? {
+        while let Some(chunk) = self.unless_silent(answer.next()).await?? {
             size += chunk.len() as u64;
             self.check_rate(tally.add(chunk.len() as u64))?;
             if is_data && size > self.max_download {
@@ -142,6 +148,19 @@ impl Receiver {
         }
         Ok(())
     }
+}
+
+/// The span and the total of a `Content-Range` in bytes.
+fn byte_range(response: &Response) -> Option<(&str, Option<u64>)> {
+    let (span, total) = response.header("content-range")?.strip_prefix("bytes ")?.split_once('/')?;
+    Some((span, total.parse().ok()))
+}
+
+/// Some APIs answer 206 with a page of items, which is whole as a body.
+fn is_unasked_part(response: &Response) -> bool {
+    let is_part =
+        |(span, total): (&str, Option<u64>)| total.is_none_or(|total| span != format!("0-{}", total.saturating_sub(1)));
+    !response.request.has_header("range") && byte_range(response).is_some_and(is_part)
 }
 
 impl Sink {

@@ -169,6 +169,11 @@ impl Request {
         self.folder.iter().cloned().chain(fanned).map(|folder| folder + "/").collect::<String>() + &name
     }
 
+    /// Whether it has a header of this name, in any letter case.
+    pub(crate) fn has_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
     /// The host and port, by which requests are paced.
     pub fn host(&self) -> &str {
         &self.url[url::Position::BeforeHost..url::Position::AfterPort]

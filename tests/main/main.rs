@@ -26,6 +26,7 @@ mod serve;
 mod site;
 mod toml_spiders;
 mod transcripts;
+mod transfers;
 mod tutorial;
 mod unflatten;
 mod updating;

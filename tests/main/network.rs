@@ -163,3 +163,11 @@ fn secrets_reach_their_own_host_and_nothing_else() {
         );
     }
 }
+
+#[test]
+fn the_user_agent_claims_no_address_until_one_is_given() {
+    let site = Site::new();
+    site.serve("https://example.com/a", package(&["a"]));
+    site.crawl("get https://example.com/a").exits(0);
+    assert!(site.visits()[0].headers["user-agent"].ends_with("; +no-contact-given)"));
+}

@@ -1,5 +1,6 @@
 //! `crawl compile`: one compiled or versioned release for each contracting process.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -7,10 +8,13 @@ use super::Exit;
 use super::convert::{InputArgs, OutputArgs, Progress, Strays, status, warn};
 use super::global::App;
 use super::summary::count;
-use crate::ocds::compile::{Compiled, Form, Releases};
+use crate::model::settings::LogLevel;
+use crate::ocds::compile::{Compiled, Form, LEFT_OUT, Releases};
 use crate::ocds::schema::Schema;
 use crate::ocds::{Version, Visit};
 
+/// Large data can have millions of warnings. Those that name a release as left out are shown however many there are.
+const WARNINGS_SHOWN: u64 = 20;
 const EXAMPLES: &str = "\
 Examples:
   crawl compile mexico_cdmx --output compiled.jsonl
@@ -43,6 +47,13 @@ impl Compile {
         let schema = self.schema.as_deref().map(Schema::from_file).transpose()?;
         let mut input = self.input.resolve(&app.settings, Version::V1_1, Strays::Invalid)?;
         let mut output = self.output.open()?;
+        let (is_capped, remarks) = (app.settings.log.level < LogLevel::Debug, Cell::new(0));
+        let warn = |warning: &str| {
+            let is_remark = is_capped && !warning.contains(LEFT_OUT);
+            if !is_remark || remarks.replace(remarks.get() + 1) < WARNINGS_SHOWN {
+                warn(warning);
+            }
+        };
 
         let reading = Progress::new("Reading", None);
         let releases = Releases::gather(|visit: Visit| input.read(&reading, visit), warn)?;
@@ -57,6 +68,9 @@ impl Compile {
         drop(merging);
         output.finish()?;
 
+        if let held_back @ 1.. = remarks.get().saturating_sub(WARNINGS_SHOWN) {
+            tracing::warn!("{} not shown; -v shows all", count(held_back, "warnings"));
+        }
         tracing::info!("Merged {} into {}.", count(outcome.releases, "releases"), count(outcome.processes, noun));
         Ok(status(outcome.left_out + input.skipped()))
     }

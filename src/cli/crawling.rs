@@ -214,6 +214,19 @@ pub(super) fn signals() -> std::io::Result<Signals> {
     })
 }
 
+/// Catches the signals for a command that has no runtime, and calls `act` on another thread at each.
+pub(super) fn on_each_signal(mut act: impl FnMut() + Send + 'static) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let mut signals = runtime.block_on(async { signals() })?;
+    std::thread::spawn(move || {
+        loop {
+            runtime.block_on(signals.next());
+            act();
+        }
+    });
+    Ok(())
+}
+
 impl Signals {
     pub(super) async fn next(&mut self) {
         #[cfg(unix)]

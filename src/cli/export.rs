@@ -1,16 +1,16 @@
 //! `crawl export`, and the options that export a crawl as it ends.
 
 use std::cell::RefCell;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{io, thread};
 
 use clap::Args;
 
 use super::convert::{Progress, status};
-use super::crawling::signals;
+use super::crawling::on_each_signal;
 use super::global::App;
 use super::{Exit, Usage};
 use crate::crawler::{Options, export as hand_off};
@@ -117,16 +117,13 @@ pub(super) fn mapping_now(crawl: &Path, app: &App) -> anyhow::Result<Option<Keye
 
 /// Gives a flag that Ctrl-C sets. A second Ctrl-C ends the process.
 fn catch_interrupt() -> io::Result<Arc<AtomicBool>> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let mut signals = runtime.block_on(async { signals() })?;
     let is_stopped = Arc::<AtomicBool>::default();
     let flag = is_stopped.clone();
-    thread::spawn(move || {
-        runtime.block_on(signals.next());
-        flag.store(true, Relaxed);
-        runtime.block_on(signals.next());
-        std::process::exit(Outcome::Interrupted.exit_status().into());
-    });
+    on_each_signal(move || {
+        if flag.swap(true, Relaxed) {
+            std::process::exit(Outcome::Interrupted.exit_status().into());
+        }
+    })?;
     Ok(is_stopped)
 }
 

@@ -141,3 +141,34 @@ fn a_package_without_a_proper_list_is_still_checked() {
         assert!(errors.iter().any(|error| error["path"] == path && error["keyword"] == keyword), "{report}");
     }
 }
+
+#[test]
+fn compile_caps_its_warnings_but_names_all_that_it_leaves_out() {
+    let repeats = (0..30).map(|ocid| json!({"ocid": ocid.to_string(), "awards": [{"id": 1}, {"id": 1}]}));
+    let undated = (0..30).map(|id| json!({"ocid": "z", "id": id}));
+    let input = json!({"releases": repeats.chain(undated).collect::<Vec<_>>()}).to_string();
+    let counts = |words| {
+        let said = Folder::with(&[]).run(words, &input).stderr;
+        ["same id", "left out", "10 warnings not shown"].map(|text| said.matches(text).count())
+    };
+    assert_eq!(counts("compile -"), [20, 30, 1]);
+    assert_eq!(counts("compile - -v"), [30, 30, 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_leaves_no_temporary_file() {
+    use std::process::{Command, Stdio};
+
+    let folder = TempDir::new().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_crawl"));
+    command.args(["compile", "-", "--output", "out.jsonl"]).current_dir(&folder).env("TMPDIR", folder.path());
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    let (_kept_open, files) = (child.stdin.take(), || fs::read_dir(&folder).unwrap().count());
+    // One for the result, and one for the copy of standard input.
+    while files() < 2 && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    assert_eq!((child.wait().unwrap().code(), files()), (Some(130), 0));
+}

@@ -55,3 +55,9 @@ fn a_crawl_stores_what_the_command_prints() {
     let stored: Value = fs::read_to_string(stored).unwrap().parse().unwrap();
     assert_eq!(stored, folder.run("unflatten a.xlsx", "").json());
 }
+
+#[test]
+fn an_encoding_has_the_same_labels_as_in_get() {
+    let folder = Folder::with(&[("a.csv", b"ocid\nA\xf1o\n")]);
+    assert_eq!(folder.run("unflatten a.csv --encoding latin-1", "").json()["releases"][0]["ocid"], "Año");
+}

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
+use super::interrupt::swept;
 use crate::cli::summary::count;
 use crate::engine::journal::Journal;
 use crate::engine::{Summary, directory};
@@ -108,7 +109,7 @@ pub(super) fn open(path: &Path) -> Result<(String, Body)> {
 }
 
 fn spool(mut pipe: impl io::Read) -> Result<Body> {
-    let copied = NamedTempFile::new().and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
+    let copied = swept(NamedTempFile::new).and_then(|mut file| io::copy(&mut pipe, &mut file).map(|_| file));
     let file = copied.context("can't copy the input to a temporary file; TMPDIR says where that goes")?;
     Ok(Body::temporary(file.into_temp_path()))
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod input;
+mod interrupt;
 mod output;
 mod progress;
 

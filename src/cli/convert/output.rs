@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 
+use super::interrupt::swept;
+
 const BUFFER: usize = 256 << 10;
 
 /// The argument that says where to write.
@@ -56,7 +58,8 @@ impl Output {
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().ok_or(io::ErrorKind::InvalidFilename)?;
-        let (file, hidden) = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
+        let (file, hidden) =
+            swept(|| tempfile::Builder::new().make_in(folder, |path| File::create_new(path)))?.into_parts();
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }

@@ -21,6 +21,9 @@ use super::schema::Schema;
 use super::sorter::Sorter;
 use super::{Source, Version};
 
+/// In each warning that names something as missing from the result.
+pub(crate) const LEFT_OUT: &str = "left out, because";
+
 /// A process with more JSON than this is merged as it is read, so that its releases are never all in memory.
 const MAX_WAITING_BYTES: usize = 4 << 20;
 
@@ -186,7 +189,7 @@ impl Process {
 
     fn leave_out(&mut self, release: &Waiting, reason: &str) {
         self.notes.left_out += 1;
-        self.warn(release, &format!("left out, because {reason}"));
+        self.warn(release, &format!("{LEFT_OUT} {reason}"));
     }
 
     fn warn(&mut self, release: &Waiting, what: &str) {

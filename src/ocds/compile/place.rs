@@ -8,6 +8,7 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::LEFT_OUT;
 use crate::ocds::input::Entry;
 use crate::ocds::{List, Version};
 
@@ -73,12 +74,12 @@ fn releases_of_record(record: &Entry) -> Vec<Placed> {
         return vec![Placed::Note(note), place(compiled.into(), record, "/compiledRelease")];
     }
     if releases.is_empty() {
-        return vec![Placed::LeftOut(format!("{}: left out, because the record has no releases", record.place()))];
+        return vec![Placed::LeftOut(format!("{}: {LEFT_OUT} the record has no releases", record.place()))];
     }
     let place_each = releases.iter().enumerate().map(|(index, release)| {
         let path = format!("/releases/{index}");
         if is_link(release) {
-            Placed::LeftOut(format!("{}{path}: left out, because it is only a link to a release", record.place()))
+            Placed::LeftOut(format!("{}{path}: {LEFT_OUT} it is only a link to a release", record.place()))
         } else {
             place(release.get().into(), record, &path)
         }
@@ -92,7 +93,7 @@ fn place(json: String, entry: &Entry, path: &str) -> Placed {
         Some(ocid) => {
             Placed::Release { key: SortKey::new(&ocid, date.as_deref()), version: entry.package.version, json }
         }
-        None => Placed::LeftOut(format!("{}{path}: left out, because it has no ocid that is text", entry.place())),
+        None => Placed::LeftOut(format!("{}{path}: {LEFT_OUT} it has no ocid that is text", entry.place())),
     }
 }
 

@@ -52,7 +52,7 @@ use super::Version;
 use super::schema::Schema;
 use super::tree::write_string;
 use crate::model::settings::Limits;
-use crate::model::{Body, UnflattenOptions, UnflattenSchema};
+use crate::model::{Body, UnflattenOptions, UnflattenSchema, text};
 
 /// A field that is no part of the data. Where ids are shared or missing, it tells which rows are of one object.
 pub(super) const ROW_NUMBER: &str = "#row";
@@ -137,10 +137,10 @@ impl Unflattener {
             Some(name) => TimeZone::get(name).map_err(|_| UnflattenError::UnknownTimeZone(name.clone()))?,
             None => TimeZone::UTC,
         };
-        let encoding = options.encoding.as_ref().map(|label| {
-            Encoding::for_label_no_replacement(label.as_bytes())
-                .ok_or_else(|| UnflattenError::UnknownEncoding(label.clone()))
-        });
+        let encoding = options
+            .encoding
+            .as_ref()
+            .map(|label| text::named(label).map_err(|_| UnflattenError::UnknownEncoding(label.clone())));
         Ok(Self { options: options.clone(), version, limits, own_schema, zone, encoding: encoding.transpose()? })
     }
 

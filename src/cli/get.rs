@@ -83,6 +83,7 @@ impl Get {
         for target in &self.targets {
             options.targets.extend(urls(target)?);
         }
+        options.follow.clone_from(&self.follow);
         let head = ["crawl", "get"].map(str::to_owned);
         options.command = [&head[..], &self.words(), &options.command, &self.fetching.words(), &app.words].concat();
         let spider = Urls::new(options.targets.clone(), self.format(), self.follow);
@@ -142,18 +143,28 @@ fn urls(target: &str) -> Result<Vec<Url>, Usage> {
         Ok(url) if matches!(url.scheme(), "http" | "https" | "file") => Ok(vec![url]),
         // The text may hold a password, so it isn't repeated.
         _ if target.contains("://") => Err(Usage("A URL must be valid, and start with http:// or https://.".into())),
+        _ if !Path::new(target).exists() => {
+            Err(Usage(format!("There is no file or folder {target}. A URL starts with https://.")))
+        }
         _ => local_urls(Path::new(target)),
     }
 }
 
-/// The URL of a file, or of each file under a folder that isn't hidden.
+/// The URL of a file, or of each file under a folder that isn't hidden. There is at least one.
 pub(super) fn local_urls(path: &Path) -> Result<Vec<Url>, Usage> {
-    let unreadable = |error| Usage(format!("Can't read {}: {error}. A URL starts with https://.", path.display()));
+    let urls = Some(urls_under(path)?).filter(|urls| !urls.is_empty());
+    urls.ok_or_else(|| {
+        Usage(format!("There are no files in {}. Name a file, or a folder that has some.", path.display()))
+    })
+}
+
+fn urls_under(path: &Path) -> Result<Vec<Url>, Usage> {
+    let unreadable = |error| Usage(format!("Can't read {}: {error}.", path.display()));
     if !std::fs::metadata(path).map_err(unreadable)?.is_dir() {
         return Ok(Url::from_file_path(std::path::absolute(path).map_err(unreadable)?).into_iter().collect());
     }
     let mut children: Vec<_> = std::fs::read_dir(path).and_then(Iterator::collect).map_err(unreadable)?;
     children.retain(|child: &std::fs::DirEntry| !child.file_name().as_encoded_bytes().starts_with(b"."));
     children.sort_by_key(std::fs::DirEntry::file_name);
-    Ok(children.iter().map(|child| local_urls(&child.path())).collect::<Result<Vec<_>, _>>()?.concat())
+    Ok(children.iter().map(|child| urls_under(&child.path())).collect::<Result<Vec<_>, _>>()?.concat())
 }

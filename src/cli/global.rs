@@ -26,7 +26,7 @@ pub(super) struct Global {
     #[arg(long, short, global = true, conflicts_with = "verbose")]
     quiet: bool,
     /// Add the log to this file too
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, alias = "logfile", global = true, value_name = "FILE")]
     log_file: Option<String>,
     /// Write the log as text, or as a JSON object on each line
     #[arg(long, global = true, value_name = "FORMAT", value_parser = ["text", "json"])]

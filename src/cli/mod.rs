@@ -69,6 +69,7 @@ enum Command {
     /// Describe a spider: its publisher, dates, arguments, pace and caveats
     Show(show::Show),
     /// Crawl one or more publishers
+    #[command(alias = "crawl")]
     Run(run::Run),
     /// Crawl URLs or files, without a spider
     Get(get::Get),

@@ -83,6 +83,8 @@ impl Config {
 
     /// Sets one value, over all others. The key may be Kingfisher Collect's name for it, or a credential's.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
+        // To Scrapy, 0 is no limit.
+        let value = if (key, value) == ("DOWNLOAD_MAXSIZE", "0") { "1000PB" } else { value };
         let key = Self::key_of(key);
         if WITHOUT_EFFECT.contains(&key) {
             tracing::warn!("the setting {key} has no effect in crawl");

@@ -152,7 +152,7 @@ impl Crawler {
             (settings.retry.backoff, settings.politeness.robots) = (Duration::ZERO, Robots::Off);
         } else if spider.needs_contact
             && matches!(self.network.route, Route::Direct)
-            && [Settings::default().http.contact.as_str(), ""].contains(&settings.http.contact.trim())
+            && settings.http.contact.trim().is_empty()
         {
             let publisher = &spider.publisher;
             return Err(format!("{publisher} asks for a way to reach you: add --set http.contact=YOUR_EMAIL_OR_URL"));
@@ -197,7 +197,8 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
     for (_, values) in arguments.iter_mut().filter(|(name, _)| is_secret(name)) {
         values.iter_mut().for_each(|value| vault.remember(&std::mem::replace(value, OMITTED.to_owned())));
     }
-    let targets = options.targets.iter().chain(&options.from_files).map(masked_url).collect();
+    let urls = options.targets.iter().chain(&options.from_files).map(masked_url);
+    let targets = urls.chain(options.follow.clone()).collect();
     let masked_word = |word: &String| match (word.split_once('='), Url::parse(word)) {
         (Some((name, _)), _) if is_secret(name) => format!("{name}={OMITTED}"),
         _ if Database::is_url(word) => without_password(word),

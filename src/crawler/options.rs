@@ -41,6 +41,8 @@ pub struct Options {
     pub mode: Mode,
     /// The URLs that the spider was made from, by which its crawls are told apart.
     pub targets: Vec<Url>,
+    /// Where their next links are. A crawl that went on without it would end early, and seem complete.
+    pub follow: Option<String>,
     /// Files to put through the spider's pipeline, in place of crawling.
     pub from_files: Vec<Url>,
     /// The seed by which the first requests are shuffled.

@@ -34,7 +34,7 @@ pub struct Order {
     pub arguments: BTreeMap<String, Vec<String>>,
     /// The names of those that were given, rather than defaults.
     pub given: Vec<String>,
-    /// The URLs or files that the user named, with secrets masked.
+    /// The URLs or files that the user named, with secrets masked, and where their next links are.
     pub targets: Vec<String>,
     /// See [`Header::command`].
     pub command: Vec<String>,
@@ -62,7 +62,7 @@ impl Order {
         } else if self.given.iter().any(|name| self.arguments.get(name) != header.plan.arguments.get(name)) {
             "arguments"
         } else if self.targets != header.targets {
-            "URLs or files"
+            "URLs, files or --follow"
         } else if !self.asks_for_keys_of(header) {
             "records to fetch"
         } else if self.plan.sample != header.plan.sample {

@@ -157,3 +157,46 @@ fn several_spiders_end_with_one_table_and_one_failure_stops_no_other() {
     let rows: Vec<Vec<_>> = ran.stdout.lines().skip(1).map(|line| line.split_whitespace().take(3).collect()).collect();
     assert_eq!(rows, [["down", "failed", "0"], ["up", "complete", "1"]]);
 }
+
+#[test]
+fn an_empty_folder_of_files_starts_no_crawl() {
+    let site = Site::new();
+    site.write("downloads/.hidden", "");
+    site.crawl("run germany --from-file downloads").exits(2).says("no files in downloads");
+    assert_eq!(site.visit_count(), 0);
+}
+
+#[test]
+fn scrapys_words_for_a_crawl_and_its_log_work() {
+    let site = Site::new();
+    site.one_page_spider("own", "");
+    site.serve("https://p.example/own", package(&["a"]));
+    site.crawl("crawl own --logfile own.log -s DOWNLOAD_MAXSIZE=0").exits(0);
+    assert!(site.read("own.log").contains("own: complete"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_crawl_that_the_user_may_only_read_has_a_status_and_exports() {
+    use std::fs::{self, Permissions};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+
+    let site = Site::new();
+    site.serve("https://p.example/a", package(&["a"]));
+    let crawl = site.folder.path().join(site.crawl("get https://p.example/a").exits(0).stdout.trim());
+    fs::set_permissions(site.folder.path(), Permissions::from_mode(0o755)).unwrap();
+    fs::set_permissions(&crawl, Permissions::from_mode(0o555)).unwrap();
+    // Root may write anywhere, so it acts as another user, to whom the build folder may be closed.
+    let copy = (crawl.metadata().unwrap().uid() == 0).then(|| site.folder.path().join("crawl"));
+    copy.iter().for_each(|copy| _ = fs::copy(env!("CARGO_BIN_EXE_crawl"), copy).unwrap());
+    for (words, printed) in [("status get", "get: complete"), ("export get --to -", "ocds-made-up-a")] {
+        let mut command = site.command(words);
+        if let Some(copy) = &copy {
+            command = std::process::Command::new(copy);
+            command.args(words.split(' ')).current_dir(site.folder.path()).env_clear().uid(65534);
+        }
+        assert!(crate::site::Ran::of(&mut command).exits(0).stdout.contains(printed));
+    }
+    fs::set_permissions(&crawl, Permissions::from_mode(0o755)).unwrap();
+}

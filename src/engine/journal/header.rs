@@ -19,7 +19,7 @@ pub struct Header {
     pub ocds_version: OcdsVersion,
     /// The words of the command that carries it on, less the directory and `--resume`.
     pub command: Vec<String>,
-    /// The URLs or files that the user named, if any.
+    /// The URLs or files that the user named, if any, and where their next links are.
     pub targets: Vec<String>,
     /// The current pass: the number of the run that began it.
     pub pass: u64,

@@ -10,9 +10,10 @@ pub(super) mod queue;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use url::Url;
 
 pub use files::StoredFile;
 pub use hand_offs::{HandOffState, HandOffStatus};
@@ -60,8 +61,15 @@ impl Journal {
     fn connect(directory: &Path, flags: OpenFlags) -> Result<(Self, u32)> {
         let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let path = directory.join(NAME);
-        let connection = Connection::open_with_flags(&path, flags)?;
-        let format = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let open = |path: &Path, flags| {
+            let connection = Connection::open_with_flags(path, flags)?;
+            connection.pragma_query_value(None, "user_version", |row| row.get(0)).map(|format| (connection, format))
+        };
+        let (connection, format) = open(&path, flags).or_else(|error| {
+            let is_forbidden = matches!(error.sqlite_error_code(), Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen));
+            let uri = uri_at_rest(&path).filter(|_| is_forbidden).ok_or(error)?;
+            open(uri.as_ref(), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+        })?;
         if format > FORMAT {
             return Err(Error::Newer(path, format));
         }
@@ -108,6 +116,14 @@ impl Journal {
     pub fn set_document(&self, name: &str, value: &impl Serialize) -> Result<()> {
         self.write(|tables| set_document(tables, name, value))
     }
+}
+
+/// Even to read, SQLite makes a log beside the file, which another user's folder or a read-only disk forbids. A journal
+/// that has no log is whole in its one file, and this URI reads it so.
+fn uri_at_rest(path: &Path) -> Option<String> {
+    let has_log = path.with_file_name(format!("{NAME}-wal")).exists();
+    let url = Url::from_file_path(path.canonicalize().ok()?).ok()?;
+    (!has_log).then(|| format!("{url}?immutable=1"))
 }
 
 fn document<T: DeserializeOwned>(tables: &Connection, name: &str) -> Result<Option<T>> {

@@ -143,7 +143,7 @@ impl Ledger {
         let bad = self.context.bad_units.fetch_add(ours, Relaxed) + ours;
         let good = self.context.earlier_entries + progress.entries.load(Relaxed);
         if ours > 0 && bad as f64 > quality.max_bad as f64 + good as f64 * quality.max_bad_percent / 100.0 {
-            let settings = "quality.max_bad and quality.max_bad_percent";
+            let settings = "quality.max_bad and quality.max_bad_percent; to go on, resume with a higher one";
             control.stop(Ending::GaveUp(format!("{bad} units were bad and {good} good, which is past {settings}")));
         }
         if plan.sample.is_some()

@@ -174,9 +174,9 @@ fn a_large_download_continues_from_where_it_broke() {
 #[test]
 fn a_chain_is_not_resumed_without_its_next_links() {
     let site = Site::new();
-    site.serve("https://p.example/1", linked(&["a"], "2"));
+    site.serve("https://p.example/1", linked(&["a"], "/2"));
     site.crawl("get https://p.example/1 --follow /links/next").exits(3);
-    site.serve("https://p.example/2", linked(&["b"], "3"));
+    site.serve("https://p.example/2", linked(&["b"], "/3"));
     site.serve("https://p.example/3", package(&["c"]));
     site.crawl("get https://p.example/1 --resume").exits(2).says("--follow /links/next");
     site.crawl("get https://p.example/1 --follow /links/next --resume").exits(0);

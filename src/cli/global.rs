@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::{ArgAction, Args};
 
 use super::{Program, Usage, logging};
-use crate::crawler::{Config, Crawler, without_password};
+use crate::crawler::{Config, Crawler};
 use crate::middlewares::{OwnLayers, Route};
 use crate::model::Settings;
+use crate::model::without_password;
 use crate::spiders::Registry;
 
 #[derive(Args)]

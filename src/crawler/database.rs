@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::Options;
 use super::export::Export;
-use super::{HandOff, Options, Wishes};
 use crate::engine::Mode;
-use crate::export::{Database, Form, Replace, Selection, Target};
+use crate::export::{Database, Form, HandOff, Replace, Selection, Target, Wishes};
 use crate::model::{Kind, Settings};
 
 /// What a run does about its directory: one that feeds the store updates it, where another would start over.
@@ -19,8 +19,8 @@ fn is_on(settings: &Settings, options: &Options) -> bool {
 }
 
 /// An export to the database, if `DATABASE_URL` is set.
-pub(super) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String> {
-    let (spider, settings, options) = (wishes.spider, wishes.settings, wishes.options);
+pub(super) fn plan(wishes: &mut Wishes<'_>, options: &Options) -> Result<Vec<Arc<dyn HandOff>>, String> {
+    let (spider, settings) = (wishes.spider, wishes.settings);
     if settings.database.url.is_empty() {
         return Ok(Vec::new());
     }

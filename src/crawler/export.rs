@@ -8,9 +8,8 @@ use anyhow::{Result, ensure};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::{HandOff, Site, Wishes};
 use crate::engine::Summary;
-use crate::export::{Choice, Form, Replace, Selection, Source, Target};
+use crate::export::{Choice, Form, HandOff, Replace, Selection, Site, Source, Target, Wishes};
 use crate::model::settings::Limits;
 use crate::model::{Kind, count};
 

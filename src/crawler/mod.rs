@@ -6,7 +6,6 @@ mod driver;
 pub mod export;
 mod fetch;
 mod from_files;
-mod hand_off;
 mod history;
 mod options;
 mod planned;
@@ -27,20 +26,17 @@ use url::Url;
 pub use config::Config;
 pub use driver::Portion;
 pub use fetch::Session;
-pub use hand_off::{HandOff, Site};
 pub use options::Options;
-pub use planned::{Wishes, without_password};
 pub use recorded::Asked;
 
 use crate::engine::journal::Journal;
 use crate::engine::{self, Control, Crawl, Error, Mode, Order, Parts, Summary, directory};
-use crate::export::Database;
+use crate::export::{Database, HandOffs, Site};
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::{CacheMode, Robots};
-use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings};
+use crate::model::{AnySpider, Description, Fetcher, Period, Pipeline, Plan, Request, Settings, without_password};
 use crate::pipelines::Stages;
 use from_files::FromFiles;
-use hand_off::HandOffs;
 
 /// Runs crawls. Its clones share connections and each host's pace, so crawls at once never hit a host harder than one.
 #[derive(Clone, Default)]

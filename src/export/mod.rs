@@ -13,6 +13,7 @@
 //! ```
 
 mod files;
+mod hand_off;
 mod postgres;
 pub(crate) mod process;
 mod report;
@@ -24,15 +25,19 @@ mod target;
 #[cfg(test)]
 mod tests;
 pub mod upload;
+mod wishes;
 
 use std::io;
 use std::path::Path;
 
 use anyhow::Result;
+pub(crate) use hand_off::HandOffs;
+pub use hand_off::{HandOff, Site};
 pub use postgres::{Database, Loaded};
 pub use report::Report;
 pub use source::{Form, Selection, Source, Tally};
 pub use target::{FileFormat, Replace, Target};
+pub use wishes::Wishes;
 
 use crate::model::count;
 pub use crate::state::Choice;

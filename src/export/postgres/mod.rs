@@ -19,7 +19,7 @@ use std::str::FromStr;
 use indicatif::HumanCount;
 use percent_encoding::percent_decode_str;
 
-use crate::crawler::without_password;
+use crate::model::without_password;
 
 /// PostgreSQL cuts a longer name short without an error, and could so take one table for another.
 const LONGEST_NAME: usize = 63;

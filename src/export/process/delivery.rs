@@ -13,9 +13,9 @@ use tokio::time::{sleep, timeout};
 use super::api::{Api, NewCollection};
 use super::broker::{Broker, Publisher};
 use super::{Terms, outbox};
-use crate::crawler::{HandOff, Site};
 use crate::engine::journal::Readiness;
 use crate::engine::{Ending, Summary, directory};
+use crate::export::{HandOff, Site};
 use crate::model::{OcdsVersion, Settings};
 
 /// The hand-off's name, and its document's.

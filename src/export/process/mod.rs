@@ -12,7 +12,7 @@ mod outbox;
 use std::sync::Arc;
 
 use super::steps::Steps;
-use crate::crawler::{HandOff, Wishes};
+use crate::export::{HandOff, Wishes};
 use crate::model::settings;
 
 /// What the user asks of the collection.
@@ -41,7 +41,7 @@ pub(crate) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, Str
 
 fn is_on(wishes: &Wishes<'_>) -> Result<bool, String> {
     let settings::Process { url, rabbit_url, exchange, routing_key, .. } = &wishes.settings.process;
-    if url.is_empty() || !wishes.options.feeds_other_systems() || !wishes.spider.format.kind.is_ocds() {
+    if url.is_empty() || !wishes.feeds_other_systems || !wishes.spider.format.kind.is_ocds() {
         return Ok(false);
     }
     if !wishes.settings.database.url.is_empty() {

@@ -7,8 +7,8 @@ use anyhow::Context;
 use serde_json::json;
 
 use super::broker::Publisher;
-use crate::crawler::Site;
 use crate::engine::journal::{Announcement, Journal, Readiness, StoredFile};
+use crate::export::Site;
 use crate::model::layout;
 
 /// How many messages await their confirmations at a time.

@@ -10,11 +10,10 @@ use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::crawler::{HandOff, Site};
 use crate::engine::journal::{HandOffState, Journal};
 use crate::engine::{self, Summary};
 use crate::export::source::files;
-use crate::export::{Step, Watch};
+use crate::export::{HandOff, Site, Step, Watch};
 use crate::model::Body;
 use crate::model::settings::Limits;
 use crate::ocds::check::{self, Checker, Group, Outcome};

@@ -7,10 +7,9 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use indicatif::HumanCount;
 
-use crate::crawler::{HandOff, Site};
 use crate::engine::journal::Header;
 use crate::engine::{Derived, Summary};
-use crate::export::{Form, Selection, Source};
+use crate::export::{Form, HandOff, Selection, Site, Source};
 use crate::model::settings::Limits;
 use crate::model::{Kind, OcdsVersion};
 

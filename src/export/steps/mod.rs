@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use check::CheckResults;
 
-use crate::crawler::{HandOff, Wishes};
+use crate::export::{HandOff, Wishes};
 use crate::model::did_you_mean;
 
 /// The steps that were asked for.
@@ -45,7 +45,7 @@ pub(crate) fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, Str
     if steps != Steps::default() && !wishes.spider.format.kind.is_ocds() {
         return Err(format!("The steps work on OCDS, which {} doesn't collect.", wishes.spider.name));
     }
-    if steps.compile && wishes.options.dry_run {
+    if steps.compile && wishes.dry_run {
         return Err("A dry run keeps nothing, so it can't compile. Use --sample 1 in its place.".into());
     }
     let limits = wishes.settings.limits;

@@ -7,15 +7,15 @@ mod sync;
 
 use std::sync::Arc;
 
-use crate::crawler::{HandOff, Wishes};
+use crate::export::{HandOff, Wishes};
 
 /// The name of the hand-off's argument, whose value is `s3://bucket/prefix`.
 pub const ARGUMENT: &str = "upload";
 
 /// The upload that a crawl's options ask for, if any.
 pub fn plan(wishes: &mut Wishes<'_>) -> Result<Vec<Arc<dyn HandOff>>, String> {
-    let url = wishes.take(ARGUMENT).filter(|_| !wishes.options.dry_run);
-    url.map(|url| to(&url, wishes.options.hand_off.get("job").cloned())).into_iter().collect()
+    let url = wishes.take(ARGUMENT).filter(|_| !wishes.dry_run);
+    url.map(|url| to(&url, wishes.job.clone())).into_iter().collect()
 }
 
 /// An upload to `url`, if that names a bucket and the environment has credentials. `job` is the id of the crawl's job.

@@ -16,9 +16,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 
 use super::bucket::{Bucket, flat};
-use crate::crawler::{HandOff, Site};
 use crate::engine::Summary;
 use crate::engine::journal::{Journal, StoredFile};
+use crate::export::{HandOff, Site};
 use crate::model::layout::data_path;
 
 /// Like the crawl directory's own bookkeeping, these are passed over by tools that read the data.

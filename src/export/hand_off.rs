@@ -1,6 +1,6 @@
 //! Work that goes with a crawl: checked before it starts, run beside it, and finished while its directory is locked.
 //!
-//! [`planned`](super::planned) chooses a crawl's hand-offs. How each one went is kept in the journal, where the summary,
+//! The crawler chooses a crawl's hand-offs. How each one went is kept in the journal, where the summary,
 //! the exit status and `--resume` find it.
 
 use std::fs::File;
@@ -53,7 +53,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub(super) fn new(directory: &Path, lock: File, control: Arc<Control>) -> Result<Self, Error> {
+    pub(crate) fn new(directory: &Path, lock: File, control: Arc<Control>) -> Result<Self, Error> {
         Ok(Self { journal: Arc::new(Journal::open(directory)?), control, _lock: Arc::new(lock) })
     }
 
@@ -78,10 +78,10 @@ impl Site {
 }
 
 /// A crawl's hand-offs, in the order that they finish.
-pub(super) struct HandOffs(pub Vec<Arc<dyn HandOff>>);
+pub(crate) struct HandOffs(pub Vec<Arc<dyn HandOff>>);
 
 impl HandOffs {
-    pub(super) async fn check(&self) -> Result<(), Error> {
+    pub(crate) async fn check(&self) -> Result<(), Error> {
         for hand_off in &self.0 {
             let failed = |error| std::io::Error::other(format!("{}: {error:#}", hand_off.name()));
             hand_off.check().await.map_err(failed)?;
@@ -90,7 +90,7 @@ impl HandOffs {
     }
 
     /// Runs `crawl` with the hand-offs beside it, and then finishes them. `resumed` is whether it carries a pass on.
-    pub(super) async fn around(
+    pub(crate) async fn around(
         &self,
         site: Site,
         resumed: bool,

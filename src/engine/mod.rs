@@ -10,6 +10,7 @@ mod context;
 mod control;
 mod derived;
 pub mod directory;
+mod failures;
 mod frontier;
 pub mod journal;
 mod ledger;
@@ -27,9 +28,10 @@ use std::sync::Arc;
 
 pub use control::{Control, Ending, Progress};
 pub use derived::Derived;
+pub use failures::{Failure, FailureGroup};
 pub use opening::Crawl;
 pub use passes::{Mode, Order};
-pub use summary::{Changes, Failure, FailureGroup, Outcome, Summary};
+pub use summary::{Changes, Outcome, Summary};
 pub(crate) use verify::digest;
 pub use verify::verify;
 

@@ -2,6 +2,7 @@
 
 use rusqlite::{Connection, params};
 
+use super::Journal;
 use super::files::Origin;
 use crate::engine::Result;
 use crate::model::{FileError, Note};
@@ -55,4 +56,22 @@ pub fn forget_others(tables: &Connection, origin: Origin, mut discard: impl FnMu
     }
     tables.prepare_cached("DELETE FROM notes WHERE request = ? AND attempt <> ?")?.execute(ours)?;
     Ok(())
+}
+
+impl Journal {
+    /// Keeps a warning about the crawl as a whole, in place of any earlier one.
+    pub fn set_warning(&self, text: &str) -> Result<()> {
+        self.write(|tables| {
+            tables.execute("DELETE FROM notes WHERE request = 0", [])?;
+            Ok(tables.execute("INSERT INTO notes VALUES (0, 0, ?, NULL)", [text]).map(drop)?)
+        })
+    }
+
+    /// The first few distinct warnings.
+    pub fn warnings(&self, most: usize) -> Result<Vec<String>> {
+        self.read(|tables| {
+            let mut select = tables.prepare("SELECT DISTINCT text FROM notes WHERE number IS NULL LIMIT ?")?;
+            Ok(select.query_map([most], |row| row.get(0))?.collect::<Result<_, _>>()?)
+        })
+    }
 }

@@ -138,6 +138,7 @@ impl Runner {
         Ok(tokio::task::spawn_blocking(closing).await?)
     }
 
+    /// Gives no summary if it was stopped before it had a directory.
     async fn crawl(
         &self,
         job: &Job,
@@ -145,7 +146,7 @@ impl Runner {
         record: &impl Record,
         log: &Log,
         stop: impl Future<Output = ()>,
-    ) -> Result<Summary> {
+    ) -> Result<Option<Summary>> {
         let mut again = job.clone();
         let mut options = self.options.clone();
         // On another machine it starts again, but under the same name, so that its upload goes to the same place.
@@ -160,29 +161,35 @@ impl Runner {
         let from =
             if job.directory.is_some() && !ran_here { ", from the start, as its crawl is elsewhere" } else { "" };
         tracing::info!("job {} runs on {}{from}", job.id, job.machine);
-        let opened = prepared.open().await?;
+        let control = Arc::<Control>::default();
+        let mut stopping = std::pin::pin!(async {
+            stop.await;
+            control.stop(Ending::Interrupted);
+            std::future::pending::<Infallible>().await
+        });
+        let opened = tokio::select! {
+            opened = prepared.open_unless_stopped(&control) => opened,
+            never = self.watch(record, || job.counts, &control) => match never {},
+            never = &mut stopping => match never {},
+        };
+        let Some(opened) = opened.transpose()? else { return Ok(None) };
         let directory = opened.directory().to_owned();
         record.update(|job| job.directory = Some(directory.clone())).await?;
         tracing::info!("its directory is {}", directory.display());
 
         let earlier = counts(&Summary::read(&directory)?);
-        let control = Arc::<Control>::default();
-        let stopping = async {
-            stop.await;
-            control.stop(Ending::Interrupted);
-            std::future::pending().await
-        };
         tokio::select! {
-            finished = opened.run(control.clone()) => Ok(finished?.summary),
-            never = self.watch(record, earlier, &control) => match never {},
-            never = stopping => never,
+            finished = opened.run(control.clone()) => Ok(Some(finished?.summary)),
+            never = self.watch(record, || live_counts(earlier, &control.progress), &control) => match never {},
+            never = stopping => match never {},
         }
     }
 
-    async fn watch(&self, record: &impl Record, earlier: Counts, control: &Control) -> Infallible {
+    /// Saves the job's counts now and then, and stops it once it is cancelled.
+    async fn watch(&self, record: &impl Record, counts: impl Fn() -> Counts, control: &Control) -> Infallible {
         loop {
             let nudge = self.nudges.notified();
-            let counts = live_counts(earlier, &control.progress);
+            let counts = counts();
             match record.update(|job| job.counts = counts).await {
                 Ok(job) if job.cancelled => control.stop(Ending::Interrupted),
                 Ok(_) => {}
@@ -203,28 +210,32 @@ async fn wait_for_directory(job: &Job) {
 }
 
 /// Ends the log, unless the job is to resume.
-fn conclude(job: &Job, crawled: Result<Summary>, log: &Log) -> Option<Verdict> {
+fn conclude(job: &Job, crawled: Result<Option<Summary>>, log: &Log) -> Option<Verdict> {
+    let was_stopped =
+        |summary: &Option<Summary>| summary.as_ref().is_none_or(|one| one.outcome() == Outcome::Interrupted);
+    if !job.cancelled && crawled.as_ref().is_ok_and(was_stopped) {
+        tracing::info!("job {} is stopped, and will resume", job.id);
+        return None;
+    }
+    let cancelled = Verdict { state: State::Cancelled, note: String::new(), counts: job.counts };
     let mut verdict = match &crawled {
-        Ok(summary) => {
+        Ok(Some(summary)) => {
             let state = match summary.outcome() {
                 Outcome::Complete => State::Complete,
                 Outcome::Incomplete => State::Incomplete,
                 Outcome::Failed => State::Failed,
-                Outcome::Interrupted if job.cancelled => State::Cancelled,
-                Outcome::Interrupted => {
-                    tracing::info!("job {} is stopped, and will resume", job.id);
-                    return None;
-                }
+                Outcome::Interrupted => State::Cancelled,
             };
             let note = main_trouble(summary).filter(|_| state != State::Complete).unwrap_or_default();
             Verdict { state, note, counts: counts(summary) }
         }
-        Err(_) if job.cancelled => Verdict { state: State::Cancelled, note: String::new(), counts: job.counts },
+        Ok(None) => cancelled,
+        Err(_) if job.cancelled => cancelled,
         Err(error) => failed(job, format!("{error:#}")),
     };
     let ending = format!("job {}: {}. {}", job.id, verdict.state.name(), verdict.note);
     tracing::info!("{}", ending.trim_end());
-    if let Err(error) = log.end(job, crawled.as_ref().ok(), &verdict) {
+    if let Err(error) = log.end(job, crawled.ok().flatten().as_ref(), &verdict) {
         verdict.note = format!("its log couldn't be ended: {error}");
         tracing::error!("{}", verdict.note);
     }

@@ -124,6 +124,24 @@ fn cancelling_stops_a_running_job_and_forgets_a_pending_one() {
     assert_eq!(publisher.asked(1), 1);
 }
 
+#[cfg(feature = "hand-offs")]
+#[test]
+fn a_job_that_waits_for_a_silent_database_can_be_stopped_and_cancelled() {
+    let ((folder, publisher), silent) = (machine(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let database = format!("DATABASE_URL=postgresql://me@{}/name?connect_timeout=3600", silent.local_addr().unwrap());
+    let server = Server::start(folder.path(), &["--set", &database]);
+    let answer = server.post("schedule", "project=kingfisher&spider=demo&crawl_time=2020-01-01T00:00:00");
+    let job = answer["jobid"].as_str().unwrap_or_else(|| panic!("{answer}"));
+    let _first = silent.accept().unwrap();
+    assert!(server.process.terminate());
+
+    let server = Server::start(folder.path(), &["--set", &database]);
+    let _second = silent.accept().unwrap();
+    assert_eq!(server.cancel(job), "running");
+    assert_eq!(server.finish(job).0, "cancelled");
+    assert_eq!(publisher.asked(1), 0);
+}
+
 #[test]
 fn a_bad_request_is_an_error_at_once_and_makes_no_job() {
     let (folder, _publisher) = machine();

@@ -56,6 +56,11 @@ impl Vault {
         self.parameters.iter().any(|secret| secret.eq_ignore_ascii_case(&name))
     }
 
+    /// Whether a spider's argument is a secret, as itself or as the query parameter that `qs:` makes of it.
+    pub(crate) fn is_secret_argument(&self, name: &str) -> bool {
+        self.is_secret(name.strip_prefix("qs:").unwrap_or(name))
+    }
+
     /// The names of the secret parameters.
     pub(super) fn parameters(&self) -> &[String] {
         &self.parameters

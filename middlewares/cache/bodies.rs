@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use crate::model::Body;
+use crate::model::{Body, scratch_in};
 
 const LARGEST_INLINE: u64 = 64 << 10;
 /// A smaller file is read once, into memory, rather than once to check it and again to use it.
@@ -30,8 +30,7 @@ impl Stored {
         }
         let folder = directory.join("bodies");
         fs::create_dir_all(&folder)?;
-        // A temporary file's own permissions would hide it from the others who share the cache.
-        let mut file = tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+        let mut file = scratch_in(&folder, ".tmp")?;
         let digest = copy(body.reader()?, &mut file)?;
         file.persist(path(directory, &digest))?;
         Ok(Self { digest, inline: None })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::json::{self, Container, Match};
-use crate::model::{Body, ParseError, Response};
+use crate::model::{Body, ParseError, Response, shortened};
 
 /// How many characters of a publisher's text a message shows.
 const EXCERPT: usize = 100;
@@ -133,8 +133,7 @@ pub fn beginning(response: &Response) -> String {
 /// The start of a publisher's text, on one line.
 pub(super) fn excerpt(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let line = words.collect::<Vec<_>>().join(" ");
-    line.char_indices().nth(EXCERPT).map_or_else(|| line.clone(), |(end, _)| format!("{}…", &line[..end]))
+    shortened(&words.collect::<Vec<_>>().join(" "), EXCERPT)
 }
 
 /// A string, or a number as it was written: publishers give years and ids as either.

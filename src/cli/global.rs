@@ -7,8 +7,7 @@ use clap::{ArgAction, Args};
 use super::{Program, Usage, logging};
 use crate::crawler::{Config, Crawler};
 use crate::middlewares::{OwnLayers, Route};
-use crate::model::Settings;
-use crate::model::without_password;
+use crate::model::{Settings, without_password};
 use crate::spiders::Registry;
 
 #[derive(Args)]

@@ -10,7 +10,7 @@ use humantime::format_duration;
 use super::global::App;
 use super::logging::printable;
 use super::{Exit, Usage, list};
-use crate::model::{Argument, Auth, Description, Granularity, Kind, RangeUse, Settings, State};
+use crate::model::{Argument, Auth, Description, Granularity, Kind, RangeUse, Settings, State, count};
 use crate::spiders::Registry;
 
 /// The width of the labels' column.
@@ -122,7 +122,7 @@ fn pace(settings: &Settings) -> String {
     let (politeness, pause) = (&settings.politeness, settings.retry.pause);
     let in_flight = politeness.concurrency.get();
     let parts = [
-        Some(format!("{in_flight} request{} at a time", if in_flight == 1 { "" } else { "s" })),
+        Some(format!("{} at a time", count(in_flight as u64, "requests"))),
         (politeness.delay > Duration::ZERO).then(|| format!("{} apart", format_duration(politeness.delay))),
         (politeness.max_load > 0.0)
             .then(|| format!("keeping the server busy {}% of the time at most", politeness.max_load)),

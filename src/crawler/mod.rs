@@ -173,7 +173,7 @@ fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> 
         vault.conceal(&mut request);
         request.url.to_string()
     };
-    let is_secret = |name: &str| vault.is_secret(name.strip_prefix("qs:").unwrap_or(name));
+    let is_secret = |name: &str| vault.is_secret_argument(name);
     let mut arguments = plan.arguments.clone();
     for (_, values) in arguments.iter_mut().filter(|(name, _)| is_secret(name)) {
         values.iter_mut().for_each(|value| vault.remember(&std::mem::replace(value, OMITTED.to_owned())));

@@ -12,7 +12,7 @@ use super::directory::{self, SCRATCH};
 use super::journal::files::{self, Origin};
 use super::journal::{Header, Journal, queue};
 use super::{Ending, Error, Result, Summary};
-use crate::model::{Draft, Request};
+use crate::model::{Draft, Request, scratch_in};
 
 /// All its files belong to one request, for the crawl that they were made from.
 const ORIGIN: Origin = Origin { request: 1, attempt: 1, run: 1 };
@@ -67,8 +67,7 @@ impl Derived {
     pub fn add(&self, name: String, bytes: &[u8], entries: u64) -> Result<()> {
         let path = self.journal.path(&name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut scratch =
-            tempfile::Builder::new().make_in(self.journal.directory(), |path| fs::File::create_new(path))?;
+        let mut scratch = scratch_in(self.journal.directory(), ".tmp")?;
         scratch.write_all(bytes)?;
         let (size, digest) = (bytes.len() as u64, xxh3_128(bytes));
         let draft = Draft { name, place: String::new(), path: scratch.into_temp_path(), size, digest, entries };

@@ -13,7 +13,7 @@ use super::directory::SCRATCH;
 use super::journal::files::{self, Origin};
 use super::journal::{Header, Journal, StoredFile};
 use super::{Result, verify};
-use crate::model::{Draft, layout};
+use crate::model::{Draft, layout, scratch_in};
 
 /// In the name of each kept file.
 pub(super) const MARK: &str = "-kept-";
@@ -90,8 +90,7 @@ fn trim(context: &Context, file: &StoredFile, sought: &Sought) -> Result<()> {
     if !is_whole(journal, file) {
         return Ok(());
     }
-    let create = |path: &std::path::Path| fs::File::create_new(path);
-    let mut out = BufWriter::new(tempfile::Builder::new().prefix(SCRATCH).make_in(journal.directory(), create)?);
+    let mut out = BufWriter::new(scratch_in(journal.directory(), SCRATCH)?);
     let entries = context.parts.pipeline.retain(&path, &mut |entry| sought.find(entry), &mut out)?;
     if entries == file.entries {
         return Ok(());

@@ -53,7 +53,7 @@ pub(super) fn prepare(
     check_pace(&usual, &crawler.config.for_spider(spider.describe())?)?;
     let vault = Vault::new(&usual.secrets.parameters);
     for (name, value) in &job.arguments {
-        if vault.is_secret(name.strip_prefix("qs:").unwrap_or(name)) {
+        if vault.is_secret_argument(name) {
             return Err(format!(
                 "The argument {name} is a secret, and jobs are stored. Make it a spider's credential."
             ));

@@ -6,7 +6,6 @@
 
 mod body;
 mod checksum;
-mod counting;
 mod date_input;
 mod dates;
 mod description;
@@ -33,10 +32,10 @@ mod store;
 mod suggest;
 pub mod text;
 mod unflatten;
+mod wording;
 
 pub use body::{Body, Seekable};
 pub use checksum::{Checksum, Verifier};
-pub use counting::count;
 pub use date_input::{DateError, Period};
 pub use dates::{DateRange, Dates, Granularity, RangeQuery, RangeUse};
 pub use description::{Argument, Auth, Credential, Description, Frequency, State, TokenAuth};
@@ -59,6 +58,9 @@ pub use settings::Settings;
 pub use spider::{AnySpider, Emit, Note, Output, ParseError, Spider, Tasks, Verdict};
 pub use spool::{Spool, SpoolWriter};
 pub use stage::{Content, Fault, Reader, Stage, Workspace};
+pub(crate) use store::scratch_in;
 pub use store::{Draft, Halt, Pipeline, Scratch, Store};
 pub use suggest::{did_you_mean, nearest};
 pub use unflatten::{UnflattenOptions, UnflattenSchema};
+pub use wording::count;
+pub(crate) use wording::shortened;

@@ -50,6 +50,12 @@ pub trait Store: Sync {
 /// A file being written, which is removed if it is dropped.
 pub type Scratch = tempfile::NamedTempFile;
 
+/// A scratch file that is to be renamed into place. It has the usual permissions: a temporary file's own would hide it
+/// from other users.
+pub(crate) fn scratch_in(folder: &Path, prefix: &str) -> io::Result<Scratch> {
+    tempfile::Builder::new().prefix(prefix).make_in(folder, |path| std::fs::File::create_new(path))
+}
+
 /// A finished data file, not yet in place.
 #[derive(Debug)]
 pub struct Draft {

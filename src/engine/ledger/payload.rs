@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Ledger;
 use crate::engine::Ending;
 use crate::engine::directory::SCRATCH;
-use crate::model::{Cause, Draft, FileError, Halt, Kind, Note, Scratch, Store, layout};
+use crate::model::{Cause, Draft, FileError, Halt, Kind, Note, Scratch, Store, layout, scratch_in};
 
 /// Takes what comes of one of a response's payloads.
 pub(in crate::engine) struct Payload<'a> {
@@ -35,9 +35,7 @@ impl Store for Payload<'_> {
         // A plain file's folders are settled only when it is placed.
         let mut folder = journal.path(&if self.is_plain() { layout::safe_path("") } else { layout::safe_name(name) });
         folder.pop();
-        // A temporary file's own permissions would hide the data from other users.
-        let create = |path: &std::path::Path| fs::File::options().read(true).write(true).create_new(true).open(path);
-        let make = || tempfile::Builder::new().prefix(SCRATCH).make_in(&folder, create);
+        let make = || scratch_in(&folder, SCRATCH);
         make().or_else(|_| fs::create_dir_all(&folder).and_then(|()| make()))
     }
 

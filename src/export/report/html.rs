@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use crate::model::shortened;
+
 /// Markup that is being written. Whatever comes from a publisher or a user goes in as [`Text`].
 pub(super) struct Page(String);
 
@@ -16,9 +18,8 @@ const LONGEST_TEXT: usize = 400;
 
 impl Display for Text<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown: String = self.0.chars().take(LONGEST_TEXT).collect();
-        let ellipsis = if shown.len() < self.0.len() { "…" } else { "" };
-        write!(formatter, "{}{ellipsis}", quick_xml::escape::escape(shown.replace(char::is_control, " ")))
+        let shown = shortened(self.0, LONGEST_TEXT).replace(char::is_control, " ");
+        formatter.write_str(&quick_xml::escape::escape(shown))
     }
 }
 

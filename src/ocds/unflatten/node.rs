@@ -170,7 +170,7 @@ impl<'a> Node<'a> {
     }
 
     fn describe(&self) -> String {
-        shorten(self.json())
+        shorten(&self.json())
     }
 
     fn json(&self) -> String {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use crate::model::shortened;
+
 /// Something in a sheet that was dropped, or kept in a form that its field doesn't expect.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Warning {
@@ -103,7 +105,7 @@ impl fmt::Display for Warning {
             write!(formatter, ", column {}", column_letters(column))?;
         }
         if let Some(heading) = &self.heading {
-            write!(formatter, " ({})", shorten(heading.escape_debug().collect()))?;
+            write!(formatter, " ({})", shorten(&heading.escape_debug().to_string()))?;
         }
         write!(formatter, ": {}", self.problem)
     }
@@ -116,16 +118,12 @@ fn column_letters(column: u32) -> String {
 
 /// A cell's text as a message shows it.
 pub(super) fn quote(text: &str) -> String {
-    shorten(format!("{text:?}"))
+    shorten(&format!("{text:?}"))
 }
 
-pub(super) fn shorten(mut text: String) -> String {
+pub(super) fn shorten(text: &str) -> String {
     const LONGEST: usize = 60;
-    if let Some((end, _)) = text.char_indices().nth(LONGEST) {
-        text.truncate(end);
-        text.push('…');
-    }
-    text
+    shortened(text, LONGEST)
 }
 
 /// What warnings that repeat have in common: sheet, column and kind.

@@ -1,4 +1,4 @@
-//! Numbers in sentences.
+//! Numbers and quoted text in sentences.
 
 use indicatif::HumanCount;
 
@@ -9,4 +9,9 @@ pub fn count(number: u64, plural: &str) -> String {
         1 => format!("1 {}", singular.as_deref().unwrap_or(plural.trim_end_matches('s'))),
         _ => format!("{} {plural}", HumanCount(number)),
     }
+}
+
+/// The first `most` characters of a text, with an ellipsis if it has more.
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
 }

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use crate::site::files_under;
 
-/// Each folder, and the top-level modules that it may use beside its own.
-const DIRECTIONS: [(&str, &[&str]); 8] = [
+/// Each folder, and the top-level modules that it may use beside its own. `src/cli` may use any.
+const DIRECTIONS: [(&str, &[&str]); 13] = [
     ("src/model", &[]),
     ("src/json", &["model"]),
     ("src/ocds", &["model", "json"]),
@@ -17,6 +17,11 @@ const DIRECTIONS: [(&str, &[&str]); 8] = [
     ("pipelines", &["model", "json", "ocds"]),
     ("src/engine", &["model"]),
     ("src/state", &["model", "json", "engine"]),
+    ("src/export", &["model", "json", "ocds", "pipelines", "engine", "state"]),
+    ("src/crawler", &["model", "spiders", "middlewares", "pipelines", "engine", "state", "export"]),
+    ("src/pluck", &["model", "json", "pipelines", "engine", "crawler"]),
+    ("src/jobs", &["model", "spiders", "middlewares", "engine", "export", "crawler"]),
+    ("src/authoring", &["model", "json", "ocds", "spiders", "middlewares", "pipelines", "engine", "export", "crawler"]),
 ];
 
 fn sources(folder: &str) -> Vec<(String, String)> {
@@ -42,8 +47,12 @@ fn modules_depend_only_in_the_allowed_directions() {
 }
 
 #[test]
-fn nothing_below_the_command_line_uses_it() {
-    for (file, text) in ["src/crawler", "src/export", "src/jobs"].into_iter().flat_map(sources) {
-        assert!(!text.contains("crate::cli"), "{file} uses the command line");
+fn every_folder_has_its_directions_and_a_row_in_the_manual() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let manual = fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    for entry in fs::read_dir(root.join("src")).unwrap().map(Result::unwrap).filter(|entry| entry.path().is_dir()) {
+        let folder = format!("src/{}", entry.file_name().display());
+        assert!(folder == "src/cli" || DIRECTIONS.iter().any(|(known, _)| *known == folder), "{folder} has none");
+        assert!(manual.contains(&format!("| `{folder}` |")), "the manual lacks {folder}");
     }
 }

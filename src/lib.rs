@@ -87,7 +87,7 @@ pub mod cli;
 pub mod crawler;
 pub mod engine;
 pub mod export;
-pub mod jobs;
+mod jobs;
 pub mod json;
 #[path = "../middlewares/mod.rs"]
 pub mod middlewares;
@@ -95,9 +95,9 @@ pub mod model;
 pub mod ocds;
 #[path = "../pipelines/mod.rs"]
 pub mod pipelines;
-pub mod pluck;
+mod pluck;
 #[path = "../spiders/mod.rs"]
 pub mod spiders;
-pub mod state;
+mod state;
 
 pub use crawler::{Config, Crawler, Options};

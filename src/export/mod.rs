@@ -19,12 +19,12 @@ pub(crate) mod process;
 mod report;
 mod source;
 mod staging;
-pub mod steps;
+pub(crate) mod steps;
 mod tables;
 mod target;
 #[cfg(test)]
 mod tests;
-pub mod upload;
+pub(crate) mod upload;
 mod wishes;
 
 use std::io;

@@ -27,7 +27,10 @@ pub struct RobotsLayer {
 
 /// A host's rules, by scheme and mode. The lock is held while they are fetched, so that is done once.
 #[derive(Default)]
-pub(super) struct RobotsCache(Mutex<HashMap<(String, bool), (Instant, Arc<Rules>)>>);
+pub(super) struct RobotsCache(Mutex<HashMap<(String, bool), Dated>>);
+
+/// Rules, and when they were fetched.
+type Dated = (Instant, Arc<Rules>);
 
 #[derive(Default)]
 struct Rules {

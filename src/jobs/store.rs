@@ -55,6 +55,7 @@ impl Store {
     }
 
     /// Keeps a copy of the cluster's record of a job, unless it has a later revision. Revision 0 replaces any.
+    #[cfg(any(feature = "cluster", test))]
     pub fn copy(&self, job: &Job, revision: u64) -> Result<()> {
         write(&self.connection.lock(), job, revision)
     }

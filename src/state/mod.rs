@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
-pub use history::{Choice, Counts, History};
+pub use history::{Choice, History};
 pub(crate) use history::{changed_key, note_cached};
 
 use crate::engine::journal::{Header, Journal};

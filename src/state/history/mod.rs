@@ -10,7 +10,7 @@ mod reading;
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 
-pub use reading::{Choice, Counts, History};
+pub use reading::{Choice, History};
 
 use super::{Result, State, Topic};
 use crate::engine::journal::Journal;

@@ -30,7 +30,7 @@ pub struct Choice {
     pub mapping: Option<Keyed>,
     /// Only these keys, if any are given.
     pub keys: Vec<String>,
-    /// Only what differs from when it was last [noted as exported](History::note_exported).
+    /// Only what differs from when it was last noted as exported.
     pub changed: bool,
 }
 

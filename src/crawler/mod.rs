@@ -12,6 +12,7 @@ mod from_files;
 mod history;
 mod opening;
 mod options;
+mod order;
 mod planned;
 mod recent;
 mod recorded;
@@ -23,7 +24,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use url::Url;
 
 pub use config::Config;
 pub use driver::Portion;
@@ -33,12 +33,13 @@ pub use recorded::Asked;
 pub use running::{Finished, Opened};
 
 use crate::engine::{Error, Order, Summary};
-use crate::export::{Database, HandOffs};
+use crate::export::HandOffs;
 use crate::middlewares::{self, Network, OMITTED, Route, Vault};
 use crate::model::settings::{CacheMode, Robots};
-use crate::model::{AnySpider, Description, Fetcher, Pipeline, Plan, Request, Settings, without_password};
+use crate::model::{AnySpider, Description, Fetcher, Pipeline, Plan, Request, Settings};
 use crate::pipelines::Stages;
 use from_files::FromFiles;
+use order::order;
 
 /// Runs crawls. Its clones share connections and each host's pace, so crawls at once never hit a host harder than one.
 #[derive(Clone, Default)]
@@ -163,35 +164,6 @@ impl Crawler {
         let needs = format!("{} needs the environment variable{plural} {names}", spider.name);
         Err(Error::Usage(format!("{needs}. Get {them} at {}", credential.from)))
     }
-}
-
-/// What the engine is asked for. It is stored, so its secrets are masked.
-fn order(spider: &Description, options: &Options, plan: Plan, vault: &Vault) -> Order {
-    let masked_url = |url: &Url| {
-        let mut request = Request::get(url.clone());
-        request.handling.first = true;
-        vault.conceal(&mut request);
-        request.url.to_string()
-    };
-    let is_secret = |name: &str| vault.is_secret_argument(name);
-    let mut arguments = plan.arguments.clone();
-    for (_, values) in arguments.iter_mut().filter(|(name, _)| is_secret(name)) {
-        values.iter_mut().for_each(|value| vault.remember(&std::mem::replace(value, OMITTED.to_owned())));
-    }
-    let urls = options.targets.iter().chain(&options.from_files).map(masked_url);
-    let targets = urls.chain(options.follow.clone()).collect();
-    let masked_word = |word: &String| match (word.split_once('='), Url::parse(word)) {
-        (Some((name, _)), _) if is_secret(name) => format!("{name}={OMITTED}"),
-        _ if Database::is_url(word) => without_password(word),
-        (_, Ok(url)) if url.has_host() => masked_url(&url),
-        _ => vault.mask_text(word),
-    };
-    let mut command: Vec<_> = options.command.iter().map(masked_word).collect();
-    if command.is_empty() {
-        command = ["crawl", "run", &spider.name].map(str::to_owned).into();
-    }
-    let given = options.arguments.iter().map(|(name, _)| name.clone()).collect();
-    Order { mode: options.mode, dates: (options.from, options.until), plan, arguments, given, targets, command }
 }
 
 impl Prepared {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tempfile::TempPath;
 
 use super::interrupt::swept;
+use crate::model::scratch_in;
 
 const BUFFER: usize = 256 << 10;
 
@@ -58,8 +59,7 @@ impl Output {
         }
         let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = target.parent().ok_or(io::ErrorKind::InvalidFilename)?;
-        let (file, hidden) =
-            swept(|| tempfile::Builder::new().make_in(folder, |path| File::create_new(path)))?.into_parts();
+        let (file, hidden) = swept(|| scratch_in(folder, ".tmp"))?.into_parts();
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }

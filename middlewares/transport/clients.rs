@@ -40,16 +40,21 @@ enum Trust {
 impl Connecting {
     pub(super) fn new(settings: &Settings) -> Result<Self, String> {
         let proxy = settings.http.proxy.clone();
-        if !proxy.is_empty() && Proxy::all(&proxy).is_err() {
-            return Err("The setting http.proxy isn't a proxy's URL, such as http://localhost:3128.".into());
+        let proxies = match proxy.is_empty() {
+            true => ["http_proxy", "https_proxy"].into_iter().filter_map(proxy_variable).collect(),
+            false => vec![("The setting http.proxy".to_owned(), proxy.clone())],
+        };
+        // reqwest would pass over it, and go to the publisher directly.
+        if let Some((name, _)) = proxies.iter().find(|(_, url)| !is_proxy(url)) {
+            return Err(format!(
+                "{name} isn't a proxy's URL, such as http://localhost:3128 or socks5://localhost:1080."
+            ));
         }
         for host in &settings.tls.insecure_hosts {
             tracing::warn!("the certificate of {host} won't be verified (tls.insecure_hosts)");
         }
-        let variables = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].map(std::env::var);
-        let proxy_has_tls = variables.iter().flatten().chain([&proxy]).any(|url| url.starts_with("https:"));
         Ok(Self {
-            proxy_has_tls,
+            proxy_has_tls: proxies.iter().any(|(_, url)| url.starts_with("https:")),
             proxy,
             source: match settings.http.ip_version {
                 IpVersion::Any => None,
@@ -107,6 +112,18 @@ impl Clients {
         let client = connecting.build(key.1)?;
         Ok(clients.entry(key).or_insert(client).clone())
     }
+}
+
+/// The variable that reqwest takes for one scheme, and its value.
+fn proxy_variable(name: &str) -> Option<(String, String)> {
+    let read = |name: String| Some((format!("The variable {name}"), std::env::var(&name).ok()?));
+    let in_either_case = |name: &str| read(name.to_uppercase()).or_else(|| read(name.to_owned()));
+    [name, "all_proxy"].into_iter().filter_map(in_either_case).find(|(_, url)| !url.is_empty())
+}
+
+fn is_proxy(url: &str) -> bool {
+    let is_known = |scheme| matches!(scheme, "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h");
+    url.parse::<http::Uri>().is_ok_and(|uri| uri.authority().is_some() && uri.scheme_str().is_none_or(is_known))
 }
 
 fn pem(entry: &str) -> Result<Vec<u8>, String> {

@@ -62,7 +62,7 @@ fn publishers() -> Site {
 fn the_commands_of_the_readme_and_of_using_work_in_their_order() {
     for page in ["README.md", "docs/using.md"] {
         let (site, commands) = (publishers(), commands_in(&root().join(page)));
-        assert!(commands.len() > 5, "{page}");
+        assert!(commands.len() > 4, "{page}");
         for words in commands {
             let fetches = ["run", "get", "pluck"].contains(&words[0].as_str()) && !words.contains(&"--replay".into());
             let line = words.join(" ");

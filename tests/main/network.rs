@@ -92,6 +92,16 @@ fn the_usual_proxy_variables_work() {
 }
 
 #[test]
+fn a_mistyped_proxy_is_refused_and_not_bypassed() {
+    let site = Site::new();
+    site.serve("https://p.example/a", package(&["a"]));
+    for (name, url) in [("http_proxy", "htp://127.0.0.1:1"), ("ALL_PROXY", "http://127.0.0.1 :1")] {
+        Ran::of(site.fetching("get https://p.example/a").env(name, url)).exits(2).says(name);
+    }
+    assert!(site.asked().is_empty());
+}
+
+#[test]
 fn a_host_that_never_answers_is_given_up_once_and_its_queue_is_kept() {
     let (site, dead) = (Site::new(), raw_server(|_| Vec::new()));
     let urls: Vec<_> = (0..300).map(|number| format!("{dead}/{number}")).collect();

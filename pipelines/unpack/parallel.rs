@@ -11,8 +11,8 @@ use crate::model::{Fault, Halt};
 
 static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
 
-/// The helping threads of all payloads together.
-static HELPERS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORES));
+/// The helping threads of all payloads together. A payload's own thread takes a core too.
+static HELPERS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*CORES - 1));
 
 /// Runs `feed`, and does `work` on each item that it dispatches: on this thread, and if `helped`, on any spare ones.
 /// The first failure of `work` stops the rest.

@@ -17,7 +17,7 @@ use crate::crawler::{Asked, Crawler, Options};
 use crate::engine::journal::Journal;
 use crate::engine::{Control, Ending};
 use crate::middlewares::{Recording, Route};
-use crate::model::{AnySpider, Fetcher, FileError, Sighting, count};
+use crate::model::{AnySpider, Fetcher, FileError, Sighting, count, scratch_in};
 use crate::spiders::blocks::json::Object;
 
 /// A recording of a sample may be of a spider with millions of first requests. After this many in a row that it
@@ -167,7 +167,7 @@ impl Trial {
         let expected = RawValue::from_string(serde_json::to_string_pretty(&members)?)?;
         log.set("_expected", &expected)?;
         let write = || {
-            let mut file = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(Path::new(".")))?;
+            let mut file = scratch_in(self.path.parent().unwrap_or(Path::new(".")), ".recording-")?;
             file.as_file().set_permissions(self.path.metadata()?.permissions())?;
             writeln!(file, "{}", serde_json::to_string(&Har { log })?)?;
             anyhow::Ok(file.persist(&self.path).map(drop)?)

@@ -122,7 +122,7 @@ fn proxy_variable(name: &str) -> Option<(String, String)> {
 }
 
 fn is_proxy(url: &str) -> bool {
-    let is_known = |scheme| matches!(scheme, "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h");
+    let is_known = |scheme: &str| matches!(scheme, "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h");
     url.parse::<http::Uri>().is_ok_and(|uri| uri.authority().is_some() && uri.scheme_str().is_none_or(is_known))
 }
 

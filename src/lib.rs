@@ -52,7 +52,7 @@
 //!     }
 //!
 //!     fn start<'a>(&'a self, _: &'a Plan) -> Result<Tasks<'a, ()>, PlanError> {
-//!         Ok(only(get("https://publisher.example/files.json")?.then(())))
+//!         only(get("https://publisher.example/files.json")?.then(()))
 //!     }
 //!
 //!     fn parse(&self, (): (), index: &Response, out: &mut Output<'_, ()>) -> Result<(), ParseError> {

@@ -64,7 +64,10 @@ impl Shelf {
             Err(Halt::Rejected(error)) => Some(error),
             Err(Halt::Io(error)) => panic!("{error}"),
         };
-        Outcome { rejected, ..self.outcome.into_inner() }
+        let mut outcome = Outcome { rejected, ..self.outcome.into_inner() };
+        // An archive's members are read side by side.
+        outcome.warnings.sort();
+        outcome
     }
 }
 

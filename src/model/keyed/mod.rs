@@ -34,7 +34,7 @@ const JOINT: &str = "|";
 /// let keyed: Keyed = toml::from_str(r#"key = "number"
 ///     fields = { number = "/id", holder = "/company/name" }"#)?;
 /// let record = keyed.map(r#"{"id": 7, "company": {"name": "Made Up Ltd"}}"#, Sighting::ANY)?.unwrap();
-/// assert_eq!(record.to_json(), r#"{"number":7,"holder":"Made Up Ltd"}"#);
+/// assert_eq!(record.to_json(), r#"{"holder":"Made Up Ltd","number":7}"#);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, Deserialize, Serialize)]
